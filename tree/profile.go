@@ -1,0 +1,119 @@
+// Package tree is the heap profile as plain data: a call tree, the samples
+// behind it and their error bars. Every format reads and writes this one model.
+package tree
+
+// A View says which bytes a profile shows.
+type View string
+
+// The views of one recording.
+const (
+	Live        View = "live"   // blocks allocated and not yet freed
+	Peak        View = "peak"   // blocks that were live when the heap was largest
+	Total       View = "total"  // every block allocated, freed or not
+	Growth      View = "growth" // bytes added to linear memory by memory.grow; exact
+	OutOfMemory View = "oom"    // blocks that were live when a request failed
+)
+
+// Names of the frames that stand for no function.
+const (
+	RootName      = "(root)"
+	TruncatedName = "(truncated)"
+)
+
+// A Profile is one view of a heap.
+type Profile struct {
+	// Root is the top of the call tree. It is never nil.
+	Root *Node
+	// Samples are in allocation order. In a profile made by heapsample they add
+	// up to each node's Self; in a file written by V8 they need not.
+	Samples []Sample
+
+	// View is empty in a file written by V8.
+	View View
+	// Interval is the mean number of bytes between samples: 1 if every block
+	// was recorded, 0 if unknown or mixed.
+	Interval int64
+	// Seed repeats the same samples on a deterministic program.
+	Seed uint64
+	// Module names the program.
+	Module string
+	// Run is shared by the snapshots of one recording, in which equal ordinals
+	// mean the same block. It is empty if the profile has no such sibling.
+	Run string
+	// Warnings say what makes the figures doubtful, and how.
+	Warnings []string
+	// Memory accounts for the linear memory at the time the profile was taken.
+	// It is nil where there is no linear memory.
+	Memory *Account
+	// Failure is the request that the OutOfMemory view is about, or nil if no
+	// request has failed.
+	Failure *Failure
+}
+
+// A Frame is a function, or one call site in it.
+type Frame struct {
+	Name string
+	// File is empty if unknown.
+	File string
+	// Line and Column count from 1, and are 0 if unknown. They locate the
+	// function, or the call in a profile taken by line.
+	Line, Column int
+}
+
+// A Node is a frame reached by one path from the root.
+type Node struct {
+	Frame
+	// Self is what this frame asked for itself, without its children.
+	Self     Estimate
+	Children []*Node
+}
+
+// A Sample is one sampled block or, in a view that keeps no single blocks, the
+// sum of those with the same stack and labels.
+type Sample struct {
+	Node *Node
+	// Estimate is what the sample stands for.
+	Estimate
+	// Size is the block's own size. It is 0 for a sum.
+	Size int64
+	// Ordinal is unique in the profile and rises in allocation order.
+	Ordinal uint64
+	// Labels may be shared between samples: do not modify them.
+	Labels map[string]string
+}
+
+// A Failure is a request for memory that was refused.
+type Failure struct {
+	// Size is the number of bytes asked for.
+	Size uint64
+	// Grow is true for a memory.grow, and false for an allocation.
+	Grow bool
+	// Stack runs from the outermost caller to the code that asked.
+	Stack []Frame
+	// Count is how many requests failed in all.
+	Count int64
+}
+
+// Walk calls visit for n and every node below it, parents first. The path runs
+// from n to the node visited, and is valid only during the call.
+func (n *Node) Walk(visit func(path []*Node)) {
+	path, next := []*Node{n}, []int{0}
+	visit(path)
+	for len(path) > 0 {
+		top := len(path) - 1
+		if next[top] == len(path[top].Children) {
+			path, next = path[:top], next[:top]
+			continue
+		}
+		path, next = append(path, path[top].Children[next[top]]), append(next, 0)
+		next[top]++
+		visit(path)
+	}
+}
+
+// Total adds up n and every node below it.
+func (n *Node) Total() Estimate {
+	var sum Estimate
+	n.Walk(func(path []*Node) { sum = sum.Add(path[len(path)-1].Self) })
+	return sum
+}
