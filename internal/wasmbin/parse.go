@@ -1,0 +1,271 @@
+package wasmbin
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Limits on a module, set above anything that a browser will load.
+const (
+	MaxSize  = 1 << 30
+	MaxFuncs = 2_000_000
+)
+
+// Header is the first eight bytes of every module.
+const Header = "\x00asm\x01\x00\x00\x00"
+
+// Parse reads a module. Function bodies are located but not decoded. Its errors
+// are fit to show after the file's name.
+func Parse(wasm []byte) (*Module, error) {
+	if err := checkHeader(wasm); err != nil {
+		return nil, err
+	}
+	p := parser{Module: &Module{}}
+	d := decoder{data: wasm, pos: len(Header)}
+	for d.more() {
+		start := d.pos
+		id, payload := SectionID(d.byte()), d.bytes()
+		if d.err != nil {
+			return nil, fmt.Errorf("the module is truncated: the section at byte %d runs past the end; copy or build it again", start)
+		}
+		if id == CodeSection {
+			p.CodeOffset = uint32(d.pos - len(payload))
+		}
+		if err := p.section(id, payload); err != nil {
+			return nil, damaged(fmt.Sprintf("the section at byte %d", start), err)
+		}
+	}
+	if p.nextBody != len(p.Funcs) {
+		return nil, errors.New("the module is truncated: it declares functions that have no code; copy or build it again")
+	}
+	p.readNames()
+	return p.Module, nil
+}
+
+// damaged words a decoding error for the user.
+func damaged(where string, err error) error {
+	if _, ok := errors.AsType[*unsupported](err); ok {
+		return err
+	}
+	return fmt.Errorf("the module is damaged in %s: %w; copy or build it again", where, err)
+}
+
+func checkHeader(wasm []byte) error {
+	text := bytes.TrimSpace(wasm[:min(len(wasm), 256)])
+	switch {
+	case len(wasm) == 0:
+		return errors.New("the file is empty; give a .wasm module")
+	case len(wasm) > MaxSize:
+		return errors.New("the module is larger than the limit of 1 GiB; strip it, and keep its debug information in a file of its own")
+	case bytes.HasPrefix(wasm, []byte(Header)):
+		return nil
+	case bytes.HasPrefix([]byte(Header), wasm):
+		return errors.New("the module is truncated inside its header; copy or build it again")
+	case bytes.HasPrefix(text, []byte("(")) || bytes.HasPrefix(text, []byte(";;")):
+		return errors.New("this is text, not a binary WebAssembly module; assemble it with wat2wasm")
+	case !bytes.HasPrefix(wasm, []byte(Header[:4])) || len(wasm) < len(Header):
+		return errors.New(`not a WebAssembly module (it does not start with "\0asm"); give a binary .wasm file`)
+	case wasm[6] == 1:
+		return errors.New("this is a component, which wazero cannot run; build a core module (wasm32-wasip1)")
+	default:
+		return fmt.Errorf("unknown WebAssembly version % x; build a version 1 module", wasm[4:8])
+	}
+}
+
+type parser struct {
+	*Module
+	decoder
+	passed   int // how many of SectionOrder lie behind
+	nextBody int // the first function that still lacks its code
+	tags     uint32
+}
+
+func (p *parser) section(id SectionID, payload []byte) error {
+	p.decoder = decoder{data: payload}
+	if id == CustomSection {
+		name := p.name()
+		p.Sections = append(p.Sections, Section{id, name, payload[p.pos:]})
+		return p.err
+	}
+	rank := slices.Index(SectionOrder, id)
+	if rank < p.passed {
+		return fmt.Errorf("section %d is unknown or out of order", id)
+	}
+	p.passed = rank + 1
+	p.Sections = append(p.Sections, Section{ID: id, Data: payload})
+	switch id {
+	case TypeSection:
+		p.each(p.funcType)
+	case ImportSection:
+		p.each(p.importEntry)
+		p.nextBody = len(p.Funcs)
+	case FunctionSection:
+		p.each(p.function)
+	case TableSection:
+		p.each(p.table)
+	case MemorySection:
+		p.each(p.memory)
+	case GlobalSection:
+		p.each(func() {
+			g := p.global()
+			g.Value, g.Known = p.constant()
+		})
+	case ExportSection:
+		p.each(p.export)
+	case StartSection:
+		p.Start = new(p.index(len(p.Funcs), "function"))
+	case CodeSection:
+		p.each(p.body)
+	case DataSection:
+		p.each(p.segment)
+	default:
+		return nil
+	}
+	if p.more() {
+		return errors.New("bytes are left over")
+	}
+	return p.err
+}
+
+func (p *parser) index(count int, what string) uint32 {
+	i := p.u32()
+	if int64(i) >= int64(count) {
+		p.fail(fmt.Errorf("there is no %s %d", what, i))
+	}
+	return i
+}
+
+func (p *parser) funcType() {
+	const function, array, structure, sub, subFinal, recursive = 0x60, 0x5e, 0x5f, 0x50, 0x4f, 0x4e
+	switch form := p.byte(); form {
+	case function:
+		var t FuncType
+		p.each(func() { t.Params = append(t.Params, p.valType()) })
+		p.each(func() { t.Results = append(t.Results, p.valType()) })
+		p.Types = append(p.Types, t)
+	case array, structure, sub, subFinal, recursive:
+		p.fail(errGC)
+	default:
+		p.fail(fmt.Errorf("unknown type form %#x", form))
+	}
+}
+
+func (p *parser) importEntry() {
+	entry := Import{Module: p.name(), Name: p.name(), Kind: Kind(p.byte())}
+	start := p.pos
+	switch entry.Kind {
+	case KindFunc:
+		entry.Index = uint32(len(p.Funcs))
+		p.function()
+	case KindTable:
+		entry.Index = p.Tables
+		p.table()
+	case KindMemory:
+		p.memory()
+	case KindGlobal:
+		entry.Index = uint32(len(p.Globals))
+		p.global()
+	case KindTag:
+		entry.Index = p.tags
+		p.tags++
+		p.byte()
+		p.index(len(p.Types), "type")
+	default:
+		p.fail(fmt.Errorf("unknown kind of import %d", entry.Kind))
+	}
+	entry.Desc = p.data[start:p.pos]
+	p.Imports = append(p.Imports, entry)
+}
+
+func (p *parser) function() {
+	if len(p.Funcs) == MaxFuncs {
+		p.fail(&unsupported{"more than 2,000,000 functions", "split it"})
+	}
+	p.Funcs = append(p.Funcs, Func{Type: p.index(len(p.Types), "type")})
+}
+
+func (p *parser) table() {
+	initialised := p.more() && p.data[p.pos] == 0x40
+	if initialised {
+		p.take(2)
+	}
+	p.valType()
+	p.limits()
+	if initialised {
+		p.constant()
+	}
+	p.Tables++
+}
+
+func (p *parser) memory() {
+	if p.Memory != nil {
+		p.fail(errMultiMemory)
+	}
+	p.Memory = new(p.limits())
+}
+
+func (p *parser) global() *Global {
+	p.Globals = append(p.Globals, Global{Type: p.valType(), Mutable: p.byte() == 1})
+	return &p.Globals[len(p.Globals)-1]
+}
+
+func (p *parser) export() {
+	e := Export{Name: p.name(), Kind: Kind(p.byte())}
+	switch e.Kind {
+	case KindFunc:
+		e.Index = p.index(len(p.Funcs), "function")
+	case KindGlobal:
+		e.Index = p.index(len(p.Globals), "global")
+	default:
+		e.Index = p.u32()
+	}
+	p.Exports = append(p.Exports, e)
+}
+
+func (p *parser) body() {
+	body := p.bytes()
+	if p.nextBody == len(p.Funcs) || len(body) == 0 {
+		p.fail(errors.New("a function body is empty or undeclared"))
+		return
+	}
+	f := &p.Funcs[p.nextBody]
+	f.Body, f.Offset = body, uint32(p.pos-len(body))
+	p.nextBody++
+}
+
+func (p *parser) segment() {
+	const passive, withMemory = 1, 2
+	var s Segment
+	mode := p.u32()
+	if mode == withMemory {
+		p.u32()
+	}
+	if mode != passive {
+		address, known := p.constant()
+		s.Address, s.Placed = uint32(address), known
+	}
+	s.Bytes = p.bytes()
+	p.Data = append(p.Data, s)
+}
+
+// readNames takes what it can from the name section. Damage there costs only
+// names: the standard forbids a custom section to make a module invalid.
+func (p *parser) readNames() {
+	const functionNames, globalNames = 1, 7
+	for d := (decoder{data: p.Custom("name")}); d.more(); {
+		id, sub := d.byte(), decoder{data: d.bytes()}
+		if id != functionNames && id != globalNames {
+			continue
+		}
+		sub.each(func() {
+			index, name := int64(sub.u32()), sub.name()
+			if id == functionNames && index < int64(len(p.Funcs)) {
+				p.Funcs[index].Name = name
+			} else if id == globalNames && index < int64(len(p.Globals)) {
+				p.Globals[index].Name = name
+			}
+		})
+	}
+}

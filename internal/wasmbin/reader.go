@@ -1,0 +1,141 @@
+package wasmbin
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+// An Instr is one decoded instruction.
+type Instr struct {
+	Op Op
+	// A is the first immediate: an index, a constant, or the offset of a memory
+	// access. B is the second index, where there are two.
+	A, B int64
+	// Start and End bound the instruction in the function's Body.
+	Start, End int
+}
+
+// A Reader steps through the instructions of a function.
+//
+//	for r := m.Instrs(f); r.Next(); { ... r.Op ... }
+type Reader struct {
+	Instr
+	// Locals counts the locals that the body declares, without the parameters.
+	Locals uint32
+
+	function uint32
+	d        decoder
+}
+
+// Instrs returns a reader placed before a function's first instruction, at End.
+// An import has no instructions.
+func (m *Module) Instrs(function uint32) *Reader {
+	r := &Reader{function: function, d: decoder{data: m.Funcs[function].Body}}
+	if r.d.more() {
+		r.readLocals()
+	}
+	return r
+}
+
+func (r *Reader) readLocals() {
+	r.d.each(func() {
+		n := r.d.u32()
+		if n > math.MaxInt32-r.Locals {
+			r.d.fail(errors.New("there are too many locals"))
+			return
+		}
+		r.Locals += n
+		r.d.valType()
+	})
+	r.End = r.d.pos
+}
+
+// Err returns what stopped Next before the end of the body, if anything.
+func (r *Reader) Err() error {
+	if r.d.err == nil {
+		return nil
+	}
+	return damaged(fmt.Sprintf("function %d", r.function), r.d.err)
+}
+
+// Next decodes the next instruction, and reports whether there was one.
+func (r *Reader) Next() bool {
+	d := &r.d
+	if !d.more() {
+		return false
+	}
+	r.Start, r.Op = d.pos, Op(d.data[d.pos])
+	s := plainShapes[d.data[d.pos]]
+	d.pos++
+	if s == prefix {
+		table, number := prefixedShapes[r.Op-0xfc], d.u32()
+		r.Op, s = r.Op<<16|Op(number&0xffff), unknown
+		if int64(number) < int64(len(table)) {
+			s = table[number]
+		}
+	}
+	r.A, r.B = 0, 0
+	switch s {
+	case bare:
+	case oneIndex:
+		r.A = int64(d.u32())
+	case signed:
+		r.A = d.s64()
+	default:
+		r.immediates(s)
+	}
+	r.End = d.pos
+	return d.err == nil
+}
+
+func (r *Reader) immediates(s shape) {
+	d := &r.d
+	switch s {
+	case twoIndices:
+		r.A, r.B = int64(d.u32()), int64(d.u32())
+	case blockType:
+		r.blockType()
+	case memArg, memArgLane:
+		const namesMemory = 1 << 6
+		if d.u32()&namesMemory != 0 {
+			d.fail(errMultiMemory)
+		}
+		r.A = int64(d.u32())
+		if s == memArgLane {
+			d.byte()
+		}
+	case fixed1:
+		d.take(1)
+	case fixed4:
+		d.take(4)
+	case fixed8:
+		d.take(8)
+	case fixed16:
+		d.take(16)
+	case labelTable:
+		d.each(func() { d.u32() })
+		r.A = int64(d.u32())
+	case typeList:
+		d.each(func() { d.valType() })
+	case catchList:
+		r.blockType()
+		d.each(func() {
+			const lastWithTag = 1
+			if d.byte() <= lastWithTag {
+				d.u32()
+			}
+			d.u32()
+		})
+	case gcOnly:
+		d.fail(errGC)
+	default:
+		d.fail(fmt.Errorf("unknown opcode %#x", uint32(r.Op)))
+	}
+}
+
+func (r *Reader) blockType() {
+	if t := r.d.s64(); t < 0 && (ValType(t&0x7f) == refNull || ValType(t&0x7f) == refNonNull) {
+		r.d.s64()
+	}
+}
