@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+)
+
+// doubleDashes rewrites -name as --name. pflag would reject -interval, and read
+// -output as -o with the value "utput". Flag values are left alone, and so is
+// everything after "--" or, if ownsTail, after the first operand.
+func doubleDashes(flags *pflag.FlagSet, args []string, ownsTail bool) ([]string, error) {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		arg := args[i]
+		if len(arg) < 2 || arg[0] != '-' {
+			if ownsTail {
+				break
+			}
+			continue
+		}
+		name, _, hasValue := strings.Cut(strings.TrimPrefix(arg[1:], "-"), "=")
+		flag := flags.Lookup(name)
+		if flag != nil && arg[1] != '-' {
+			args[i] = "-" + arg
+		} else if flag == nil && len(name) == 1 {
+			flag = flags.ShorthandLookup(name)
+		}
+		// A value joined to a shorthand (-ofile) is refused: a misspelt -outptu
+		// would otherwise name a file.
+		if flag == nil {
+			return nil, fmt.Errorf("unknown flag %s", arg)
+		}
+		if !hasValue && flag.NoOptDefVal == "" {
+			i++
+		}
+	}
+	return args, nil
+}
+
+// A sizeFlag is a number of bytes in binary units.
+type sizeFlag int64
+
+func (s *sizeFlag) Type() string   { return "size" }
+func (s *sizeFlag) String() string { return strconv.FormatInt(int64(*s), 10) }
+
+func (s *sizeFlag) Set(text string) error {
+	n, err := bytesize.Parse(text)
+	*s = sizeFlag(n)
+	return err
+}

@@ -1,0 +1,125 @@
+// Heapsample is a sampling heap profiler for WebAssembly.
+//
+//	heapsample run -interval 512k app.wasm
+//
+// Run "heapsample --help" for the other verbs.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// A verb is one subcommand. Each has a file of its own.
+type verb struct {
+	name     string
+	operands string // what follows the flags, for the usage line
+	summary  string
+	example  string
+	// ownsTail says that everything after the first operand belongs to the guest.
+	ownsTail bool
+	// setup declares the flags, and returns the function that does the work.
+	setup func(flags *pflag.FlagSet) func(c console, operands []string) error
+}
+
+var verbs = []verb{}
+
+// A console is the standard streams.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+// An exitCode ends the command with that status and no further message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+const exitError = 2 // any error of heapsample's own
+
+func main() { os.Exit(execute(console{os.Stdin, os.Stdout, os.Stderr}, os.Args[1:])) }
+
+func execute(c console, args []string) int {
+	err := dispatch(c, args)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	} else if err != nil {
+		fmt.Fprintln(c.err, "heapsample:", err)
+		return exitError
+	}
+	return 0
+}
+
+func dispatch(c console, args []string) error {
+	if len(args) == 0 {
+		printOverview(c.err)
+		return exitCode(exitError)
+	}
+	switch strings.TrimLeft(args[0], "-") {
+	case "help", "h":
+		if len(args) > 1 {
+			return dispatch(c, []string{args[1], "--help"})
+		}
+		printOverview(c.out)
+		return nil
+	case "version":
+		fmt.Fprintln(c.out, "heapsample", version())
+		return nil
+	}
+	i := slices.IndexFunc(verbs, func(v verb) bool { return v.name == args[0] })
+	if i < 0 {
+		return fmt.Errorf("unknown command %q; try \"heapsample run app.wasm\", or see \"heapsample --help\"", args[0])
+	}
+	return verbs[i].call(c, args[1:])
+}
+
+func (v verb) call(c console, args []string) error {
+	flags := pflag.NewFlagSet(v.name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SetInterspersed(!v.ownsTail)
+	flags.SortFlags = false
+	work := v.setup(flags)
+	help := flags.BoolP("help", "h", false, "show this help")
+	args, err := doubleDashes(flags, args, v.ownsTail)
+	if err == nil {
+		err = flags.Parse(args)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; see \"heapsample %s --help\"", err, v.name)
+	}
+	if *help {
+		fmt.Fprintf(c.out, "%s.\n\nUsage:\n  heapsample %s [flags] %s\n\nExample:\n  %s\n\nFlags (one dash or two):\n%s",
+			v.summary, v.name, v.operands, v.example, flags.FlagUsagesWrapped(100))
+		return nil
+	}
+	return work(c, flags.Args())
+}
+
+func printOverview(w io.Writer) {
+	fmt.Fprint(w, "heapsample is a sampling heap profiler for WebAssembly.\n\nUsage:\n  heapsample COMMAND [flags] ...\n\nCommands:\n")
+	for _, v := range verbs {
+		fmt.Fprintf(w, "  %-9s%s\n", v.name, v.summary)
+	}
+	fmt.Fprint(w, "\nExample:\n  heapsample run -interval 512k app.wasm\n\nSee \"heapsample COMMAND --help\" and \"heapsample --version\".\n")
+}
+
+func version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "(unknown)"
+	}
+	text := info.Main.Version + ", " + info.GoVersion
+	for _, dep := range info.Deps {
+		if dep.Path == "github.com/tetratelabs/wazero" {
+			text += ", wazero " + dep.Version
+		}
+	}
+	return text
+}

@@ -1,0 +1,94 @@
+// Package allocator finds the functions of a module that hand out and take back
+// memory. Each family of allocators has a file of its own.
+package allocator
+
+// A Role is what a function does for its allocator.
+type Role string
+
+// The roles. Those that allocate are probed where the function returns, the
+// others where it starts.
+const (
+	Malloc   Role = "malloc"
+	Calloc   Role = "calloc"
+	Realloc  Role = "realloc"
+	Memalign Role = "memalign"
+	Free     Role = "free"
+	// Release frees every block of an arena.
+	Release Role = "release"
+	// Ignore is not probed, and what is allocated below it is not counted.
+	Ignore Role = "ignore"
+)
+
+// Allocates reports whether functions in the role hand out a block.
+func (r Role) Allocates() bool { return r == Malloc || r == Calloc || r == Realloc || r == Memalign }
+
+// A Param names an i32 parameter. The zero value names none.
+type Param int
+
+// Arg returns the Param for the parameter at an index, counted from 0.
+func Arg(index int) Param { return Param(index + 1) }
+
+// Index returns the index of the parameter, and whether there is one.
+func (p Param) Index() (uint32, bool) { return uint32(p - 1), p > 0 }
+
+// A Result says where an allocating function leaves the block's address.
+type Result int
+
+// The ways to deliver an address.
+const (
+	// Returned is a result that is the address, or 0 on failure.
+	Returned Result = iota
+	// Stored is an address written through the Address parameter, with a result
+	// that is 0 on success, as in posix_memalign.
+	Stored
+	// InPlace is a block that stays at Ptr, with a result that is 0 on failure.
+	InPlace
+	// Passed is an address in the Address parameter of a function that is told
+	// of the block, as Emscripten's tracing imports are.
+	Passed
+)
+
+// A Hook is one function to probe. It may be an import.
+//
+// Hooks may call one another, directly or not, and a block still counts once: an
+// allocation made below a probed allocating hook is not counted, and freeing an
+// address twice is harmless.
+type Hook struct {
+	Role Role
+	Func uint32
+	// Name and Evidence are for people.
+	Name, Evidence string
+
+	// Size is the size asked for, times Count if there is one. If an allocating
+	// hook has no Size, it is the sum of what the hooks below it were asked for.
+	Size, Count Param
+	// Ptr is the block that is freed or resized.
+	Ptr Param
+	// PtrOffset is added to Ptr to give the address that was handed out.
+	PtrOffset int32
+	Result    Result
+	Address   Param
+
+	// InArena says that Release frees this hook's blocks. Arena tells one arena
+	// from another, in both hooks; without it there is a single arena.
+	InArena bool
+	Arena   Param
+
+	// Tentative says that a failure is routine, and is not a lack of memory.
+	Tentative bool
+	// Forwards says that the function passes every request, with the same size
+	// and the same address, to a probed hook, so it needs no probe of its own.
+	// Its frame is still left out of stacks.
+	Forwards bool
+}
+
+// A Plan is all that is known of a module's allocators.
+type Plan struct {
+	// Hooks has at most one entry for a function.
+	Hooks []Hook
+	// Doubtful holds matches that are reported but not used.
+	Doubtful []Hook
+	// Warnings say what is missing, and what that does to the figures. They go
+	// into every profile.
+	Warnings []string
+}
