@@ -1,0 +1,158 @@
+package chromefmt
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/heapsample/heapsample/tree"
+)
+
+// version rises only when an older reader would misread a file. A new key does
+// not raise it.
+const version = 1
+
+// header writes the value of the top-level "heapsample" key.
+func (e *encoder) header(p *tree.Profile, labelSets []map[string]string) {
+	e.text(`{"version":`).int(version).text(`,"view":`).string(string(p.View)).text(`,"interval":`).int(p.Interval)
+	// The seed is a string because JavaScript would round a number above 2^53.
+	e.text(`,"seed":"`).uint(p.Seed).text(`","module":`).string(p.Module).text(`,"run":`).string(p.Run)
+	e.text(`,"warnings":[`)
+	for i, warning := range p.Warnings {
+		e.comma(i).string(warning)
+	}
+	e.text("]")
+	if m := p.Memory; m != nil {
+		e.text(`,"memory":{"size":`).int(m.Size)
+		for i, part := range parts(m) {
+			e.text(",").string(partKeys[i]).text(`:{"bytes":`).int(part.Bytes).text(`,"certainty":`).string(string(part.Certainty)).text("}")
+		}
+		e.text("}")
+	}
+	if f := p.Failure; f != nil {
+		e.text(`,"failure":{"size":`).uint(f.Size).text(`,"grow":`).text(fmt.Sprint(f.Grow)).text(`,"count":`).int(f.Count).text(`,"stack":[`)
+		for i, frame := range f.Stack {
+			e.comma(i).frame(frame)
+		}
+		e.text("]}")
+	}
+	e.text(`,"labelSets":[`)
+	for i, set := range labelSets {
+		e.comma(i).text("{")
+		for j, key := range slices.Sorted(maps.Keys(set)) {
+			e.comma(j).string(key).text(":").string(set[key])
+		}
+		e.text("}")
+	}
+	e.text("]}")
+}
+
+var partKeys = []string{"static", "live", "held", "outside"}
+
+func parts(m *tree.Account) []*tree.Part {
+	return []*tree.Part{&m.Static, &m.Live, &m.Held, &m.Outside}
+}
+
+func (d *decoder) header() {
+	p := &d.profile
+	var found int64
+	d.object(func(key []byte) {
+		switch string(key) {
+		case "version":
+			if found = d.int(d.value(), "version"); found > version {
+				d.stop(fmt.Errorf("the profile has format version %d, and this heapsample reads up to %d; install a newer heapsample", found, version))
+			}
+		case "view":
+			p.View = tree.View(d.string(d.value(), "view"))
+		case "interval":
+			p.Interval = d.count(d.value(), "interval")
+		case "seed":
+			p.Seed = d.uint(d.value(), "seed")
+		case "module":
+			p.Module = d.string(d.value(), "module")
+		case "run":
+			p.Run = d.string(d.value(), "run")
+		case "warnings":
+			d.array(func() { p.Warnings = append(p.Warnings, d.string(d.value(), "a warning")) })
+		case "memory":
+			d.memory()
+		case "failure":
+			d.failure()
+		case "labelSets":
+			d.array(func() { d.labelSets = append(d.labelSets, d.labels()) })
+		default:
+			d.skip()
+		}
+	})
+	if found < 1 {
+		d.fail(`"heapsample" has no version`)
+	}
+	d.ours = true
+}
+
+func (d *decoder) memory() {
+	v, m := d.value(), &tree.Account{}
+	m.Size = d.int(v.Get("size"), "the memory's size")
+	for i, part := range parts(m) {
+		part.Bytes = d.int(v.Get(partKeys[i], "bytes"), "the size of a part of memory")
+		part.Certainty = tree.Certainty(d.string(v.Get(partKeys[i], "certainty"), "certainty"))
+	}
+	d.profile.Memory = m
+}
+
+func (d *decoder) failure() {
+	f := &tree.Failure{}
+	d.object(func(key []byte) {
+		switch string(key) {
+		case "size":
+			f.Size = d.uint(d.value(), "the failure's size")
+		case "grow":
+			f.Grow = d.value().GetBool()
+		case "count":
+			f.Count = d.int(d.value(), "the failure's count")
+		case "stack":
+			d.array(func() { f.Stack = append(f.Stack, d.frame()) })
+		default:
+			d.skip()
+		}
+	})
+	d.profile.Failure = f
+}
+
+func (d *decoder) labels() (set map[string]string) {
+	d.object(func(key []byte) {
+		if set == nil {
+			set = map[string]string{}
+		}
+		name := string(key)
+		set[name] = d.string(d.value(), "a label")
+	})
+	return set
+}
+
+// A labelIndex lists each distinct set of labels once, in order of first use.
+type labelIndex struct {
+	sets     []map[string]string
+	ofSample []int
+}
+
+func indexLabels(samples []tree.Sample) labelIndex {
+	index := labelIndex{ofSample: make([]int, len(samples))}
+	// Samples mostly share their maps, so each map's contents are read once.
+	byAddress, byContent := map[uintptr]int{}, map[string]int{}
+	for i, s := range samples {
+		address := reflect.ValueOf(s.Labels).Pointer()
+		n, ok := byAddress[address]
+		if !ok {
+			content := fmt.Sprintf("%q", s.Labels)
+			if n, ok = byContent[content]; !ok {
+				n = len(index.sets)
+				byContent[content], index.sets = n, append(index.sets, s.Labels)
+			}
+			byAddress[address] = n
+		}
+		index.ofSample[i] = n
+	}
+	return index
+}

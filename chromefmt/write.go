@@ -1,0 +1,199 @@
+// Package chromefmt reads and writes the .heapprofile files of V8 and Chrome
+// DevTools. What that format lacks is kept under keys named "heapsample", which
+// other readers ignore; docs/format.md describes them.
+package chromefmt
+
+import (
+	"bufio"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/heapsample/heapsample/tree"
+)
+
+// Write writes p as a .heapprofile. Equal profiles give equal bytes, and Read
+// gives the profile back, except that text outside frames (a label, say) has
+// U+FFFD for each byte that is not UTF-8.
+//
+// Write fails, before it writes anything, if a figure is negative or not finite,
+// or if a sample's node is not in the tree.
+func Write(w io.Writer, p *tree.Profile) error {
+	e := encoder{out: bufio.NewWriterSize(w, 64<<10), nodes: map[*tree.Node]*nodeInfo{}, scripts: map[string]int{"": 0}}
+	if err := e.index(p); err != nil {
+		return err
+	}
+	labels := indexLabels(p.Samples)
+	e.text(`{"heapsample":`).header(p, labels.sets)
+	e.text(",\n" + `"head":`).node(p.Root)
+	e.text(",\n" + `"samples":[`)
+	for i, s := range p.Samples {
+		e.comma(i).sample(s, labels.ofSample[i])
+	}
+	e.text("]}\n")
+	return e.out.Flush()
+}
+
+// An encoder writes JSON piece by piece. Its writer keeps the first error for
+// Flush to return.
+type encoder struct {
+	out     *bufio.Writer
+	nodes   map[*tree.Node]*nodeInfo
+	scripts map[string]int
+}
+
+type nodeInfo struct {
+	id int
+	// sampled is the bytes of all the node's samples, and written of those so far.
+	sampled, written float64
+}
+
+// index numbers the nodes, and checks that the profile can be written.
+func (e *encoder) index(p *tree.Profile) (err error) {
+	if p == nil || p.Root == nil {
+		return errors.New("the profile has no root")
+	}
+	p.Root.Walk(func(path []*tree.Node) {
+		n := path[len(path)-1]
+		e.nodes[n] = &nodeInfo{id: len(e.nodes) + 1}
+		if !inRange(n.Self) {
+			err = fmt.Errorf("the figures of %.60q are negative or out of range: %+v", n.Name, n.Self)
+		}
+	})
+	for _, s := range p.Samples {
+		info := e.nodes[s.Node]
+		if info == nil {
+			return fmt.Errorf("sample %d belongs to no node of the profile", s.Ordinal)
+		}
+		if !inRange(s.Estimate) || s.Size < 0 {
+			return fmt.Errorf("the figures of sample %d are negative or out of range: %+v", s.Ordinal, s.Estimate)
+		}
+		info.sampled += s.Bytes
+	}
+	return err
+}
+
+// inRange is written so that NaN fails it.
+func inRange(e tree.Estimate) bool {
+	return e.Bytes >= 0 && e.Bytes <= maxFigure && e.Objects >= 0 && e.Objects <= maxFigure &&
+		e.Variance >= 0 && e.Variance <= maxFigure*maxFigure && e.Samples >= 0
+}
+
+func (e *encoder) node(n *tree.Node) {
+	info := e.nodes[n]
+	size := n.Self.Bytes
+	if math.Abs(size-info.sampled) < 0.25 {
+		size = info.sampled // the same sum in another order could round the other way
+	}
+	e.text(`{"callFrame":`).frame(n.Frame)
+	e.text(`,"selfSize":`).int(int64(math.Round(size))).text(`,"id":`).int(int64(info.id))
+	if n.Self != (tree.Estimate{}) {
+		e.text(`,"heapsample":[`).estimate(n.Self).text("]")
+	}
+	e.text(`,"children":[`)
+	for i, child := range n.Children {
+		e.comma(i).node(child)
+	}
+	e.text("]}")
+}
+
+// frame gives each file its own scriptId, because DevTools tells functions apart
+// by that and not by the url.
+func (e *encoder) frame(f tree.Frame) {
+	script, ok := e.scripts[f.File]
+	if !ok {
+		script = len(e.scripts)
+		e.scripts[f.File] = script
+	}
+	e.text(`{"functionName":`).string(f.Name).text(`,"scriptId":"`).int(int64(script)).text(`","url":`).string(f.File)
+	e.text(`,"lineNumber":`).int(int64(f.Line) - 1).text(`,"columnNumber":`).int(int64(f.Column) - 1)
+	if !utf8.ValidString(f.Name) || !utf8.ValidString(f.File) {
+		encode := base64.StdEncoding.EncodeToString
+		e.text(`,"heapsample":[`).string(encode([]byte(f.Name))).text(",").string(encode([]byte(f.File))).text("]")
+	}
+	e.text("}")
+}
+
+// sample rounds the node's running sum, not each size, so that the sizes add up
+// to its selfSize.
+func (e *encoder) sample(s tree.Sample, labels int) {
+	info := e.nodes[s.Node]
+	before := math.Round(info.written)
+	info.written += s.Bytes
+	size := int64(math.Round(info.written) - before)
+	e.text(`{"size":`).int(size).text(`,"nodeId":`).int(int64(info.id)).text(`,"ordinal":`).uint(s.Ordinal)
+	switch {
+	case s.Size != size || s.Estimate != exactBlock(float64(size)):
+		e.text(`,"heapsample":[`).int(int64(labels)).text(",").int(s.Size).text(",").estimate(s.Estimate).text("]")
+	case labels != 0:
+		e.text(`,"heapsample":[`).int(int64(labels)).text("]")
+	}
+	e.text("}")
+}
+
+// exactBlock is what a sample stands for unless the file says otherwise.
+func exactBlock(size float64) tree.Estimate {
+	return tree.Estimate{Bytes: size, Objects: 1, Samples: 1}
+}
+
+func (e *encoder) estimate(v tree.Estimate) *encoder {
+	return e.float(v.Bytes).text(",").float(v.Objects).text(",").float(v.Variance).text(",").int(v.Samples)
+}
+
+func (e *encoder) text(s string) *encoder {
+	_, _ = e.out.WriteString(s)
+	return e
+}
+
+func (e *encoder) bytes(b []byte) *encoder {
+	_, _ = e.out.Write(b)
+	return e
+}
+
+// comma comes before element i of an array.
+func (e *encoder) comma(i int) *encoder {
+	if i > 0 {
+		e.text(",")
+	}
+	return e
+}
+
+func (e *encoder) int(n int64) *encoder {
+	return e.bytes(strconv.AppendInt(e.out.AvailableBuffer(), n, 10))
+}
+
+func (e *encoder) uint(n uint64) *encoder {
+	return e.bytes(strconv.AppendUint(e.out.AvailableBuffer(), n, 10))
+}
+
+func (e *encoder) float(f float64) *encoder {
+	if f < 1<<53 && f == math.Trunc(f) {
+		return e.int(int64(f))
+	}
+	return e.bytes(strconv.AppendFloat(e.out.AvailableBuffer(), f, 'g', -1, 64))
+}
+
+// string escapes all that is not printable ASCII. The file then survives any
+// change of code page, and is harmless on a terminal.
+func (e *encoder) string(s string) *encoder {
+	b := append(e.out.AvailableBuffer(), '"')
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case r >= ' ' && r <= '~':
+			b = append(b, byte(r))
+		case r <= 0xffff:
+			b = fmt.Appendf(b, `\u%04x`, r)
+		default:
+			high, low := utf16.EncodeRune(r)
+			b = fmt.Appendf(b, `\u%04x\u%04x`, high, low)
+		}
+	}
+	return e.bytes(append(b, '"'))
+}

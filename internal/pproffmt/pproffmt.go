@@ -1,0 +1,175 @@
+// Package pproffmt writes profiles in pprof's format, under the sample types of
+// Go's own heap profiles, which is what continuous profilers expect.
+package pproffmt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// maxFrames bounds the memory of one profile, in which every stack is spelt out.
+const maxFrames = 100_000_000
+
+// Write writes a gzipped profile with total as alloc_objects and alloc_space, and
+// live as inuse_objects and inuse_space. Either may be nil, and its two types are
+// then left out. A view other than those two is named for what it is: peak_space,
+// growth_space or oom_space. A file from V8 has no counts, so no objects type.
+func Write(w io.Writer, live, total *tree.Profile) error {
+	if live == nil && total == nil {
+		return errors.New("there is no profile to write")
+	}
+	b := builder{
+		locations: map[tree.Frame]*profile.Location{},
+		functions: map[[2]string]*profile.Function{},
+		samples:   map[sampleKey]*profile.Sample{},
+		stacks:    map[stack]int{},
+	}
+	main := cmp.Or(live, total)
+	b.out.PeriodType, b.out.Period = &profile.ValueType{Type: "space", Unit: "bytes"}, main.Interval
+	// The flags tell pprof not to look for a binary to take symbols from.
+	b.out.Mapping = []*profile.Mapping{{ID: 1, File: report.Text(main.Module), HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}}
+	totalColumns, liveColumns := b.declare(total, "alloc"), b.declare(live, "inuse")
+	if err := cmp.Or(b.add(total, totalColumns), b.add(live, liveColumns)); err != nil {
+		return err
+	}
+	return b.out.Write(w)
+}
+
+type builder struct {
+	out       profile.Profile
+	locations map[tree.Frame]*profile.Location
+	functions map[[2]string]*profile.Function
+	stacks    map[stack]int // numbers each distinct stack, from 1
+	samples   map[sampleKey]*profile.Sample
+	frames    int
+}
+
+type stack struct {
+	caller int
+	frame  *profile.Location
+}
+
+type sampleKey struct {
+	stack  int
+	labels string
+}
+
+// columns says where in a sample's values a profile goes. objects may be -1.
+type columns struct{ objects, space int }
+
+var meanings = map[tree.View]string{
+	tree.Peak:        "blocks that were live when the heap was largest",
+	tree.Growth:      "bytes added to linear memory by memory.grow",
+	tree.OutOfMemory: "blocks that were live when a request failed",
+}
+
+// declare adds the sample types and the comments of p.
+func (b *builder) declare(p *tree.Profile, prefix string) columns {
+	c := columns{objects: -1}
+	if p == nil {
+		return c
+	}
+	if meaning, ok := meanings[p.View]; ok {
+		prefix = string(p.View)
+		b.comment(fmt.Sprintf("%s view: %s", p.View, meaning))
+	}
+	for _, warning := range p.Warnings {
+		b.comment("warning: " + report.Text(warning))
+	}
+	if p.View != "" || p.Root.Total().Objects > 0 {
+		c.objects = len(b.out.SampleType)
+		b.out.SampleType = append(b.out.SampleType, &profile.ValueType{Type: prefix + "_objects", Unit: "count"})
+	}
+	c.space = len(b.out.SampleType)
+	b.out.SampleType = append(b.out.SampleType, &profile.ValueType{Type: prefix + "_space", Unit: "bytes"})
+	b.out.DefaultSampleType = prefix + "_space"
+	return c
+}
+
+func (b *builder) comment(text string) {
+	if !slices.Contains(b.out.Comments, text) {
+		b.out.Comments = append(b.out.Comments, text)
+	}
+}
+
+// add gives each stack and label set one sample, which the two profiles share.
+func (b *builder) add(p *tree.Profile, c columns) error {
+	if p == nil {
+		return nil
+	}
+	sums := map[*tree.Node][]tree.Sample{}
+	for _, s := range p.Sums() {
+		sums[s.Node] = append(sums[s.Node], s)
+	}
+	var ids []int
+	var locations []*profile.Location
+	p.Root.Walk(func(path []*tree.Node) {
+		depth, node := len(path)-1, path[len(path)-1]
+		here := stack{frame: b.location(node.Frame)}
+		if depth > 0 {
+			here.caller = ids[depth-1]
+		}
+		if b.stacks[here] == 0 {
+			b.stacks[here] = len(b.stacks) + 1
+		}
+		ids, locations = append(ids[:depth], b.stacks[here]), append(locations[:depth], here.frame)
+		for _, s := range sums[node] {
+			if b.frames += depth; b.frames > maxFrames {
+				return
+			}
+			// The root is no function, and shows only for bytes of its own.
+			values := b.sample(ids[depth], locations[min(depth, 1):], s.Labels).Value
+			values[c.space] += int64(math.Round(s.Bytes))
+			if c.objects >= 0 {
+				values[c.objects] += int64(math.Round(s.Objects))
+			}
+		}
+	})
+	if b.frames > maxFrames {
+		return fmt.Errorf("the stacks have over %d million frames in all, too many for pprof's format; record with a smaller --depth", maxFrames/1_000_000)
+	}
+	return nil
+}
+
+func (b *builder) sample(id int, outermostFirst []*profile.Location, labels map[string]string) *profile.Sample {
+	key := sampleKey{id, fmt.Sprintf("%q", labels)}
+	s := b.samples[key]
+	if s == nil {
+		s = &profile.Sample{Location: slices.Clone(outermostFirst), Value: make([]int64, len(b.out.SampleType)), Label: map[string][]string{}}
+		slices.Reverse(s.Location)
+		for k, v := range labels {
+			s.Label[report.Text(k)] = []string{report.Text(v)}
+		}
+		b.samples[key], b.out.Sample = s, append(b.out.Sample, s)
+	}
+	return s
+}
+
+// location escapes names, because pprof prints them to a terminal as they are and
+// other readers of the format refuse text that is not UTF-8.
+func (b *builder) location(f tree.Frame) *profile.Location {
+	if l := b.locations[f]; l != nil {
+		return l
+	}
+	function := b.functions[[2]string{f.Name, f.File}]
+	if function == nil {
+		// With no SystemName, pprof leaves the name alone and does not shorten it.
+		function = &profile.Function{ID: uint64(len(b.out.Function) + 1), Name: report.Name(f), Filename: report.Text(f.File)}
+		b.functions[[2]string{f.Name, f.File}], b.out.Function = function, append(b.out.Function, function)
+	}
+	l := &profile.Location{
+		ID: uint64(len(b.out.Location) + 1), Mapping: b.out.Mapping[0],
+		Line: []profile.Line{{Function: function, Line: int64(f.Line), Column: int64(f.Column)}},
+	}
+	b.locations[f], b.out.Location = l, append(b.out.Location, l)
+	return l
+}

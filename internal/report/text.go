@@ -1,0 +1,56 @@
+// Package report prints profiles for people.
+package report
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// Text makes a name from a module or a profile safe for a terminal. Control
+// characters, line breaks, direction marks and bytes that are not UTF-8 become
+// Go escapes such as \x1b, so that the name can only be read.
+func Text(s string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if unicode.IsPrint(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(s[:size])
+		} else {
+			quoted := strconv.QuoteToASCII(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// Amount prints bytes with their 95% interval, as in "12.3 MiB ± 1.1 MiB". An
+// exact figure has no ±.
+func Amount(e tree.Estimate) string {
+	if m := margin(e); m != "" {
+		return bytesize.Format(e.Bytes) + " " + m
+	}
+	return bytesize.Format(e.Bytes)
+}
+
+// margin is empty where the error rounds to nothing, as it does for a block so
+// large that it is certain to be sampled.
+func margin(e tree.Estimate) string {
+	if 2*e.StdErr() < 0.5 {
+		return ""
+	}
+	return "± " + bytesize.Format(2*e.StdErr())
+}
+
+// Name is the frame's name as Text, or what DevTools shows if it has none.
+func Name(f tree.Frame) string {
+	if f.Name == "" {
+		return "(anonymous)"
+	}
+	return Text(f.Name)
+}

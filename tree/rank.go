@@ -1,0 +1,73 @@
+package tree
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A Function is one frame's share of a profile, over every path that reaches it.
+type Function struct {
+	Frame
+	// Self is what the function asked for itself.
+	Self Estimate
+	// Total adds what it called. A block counts once, however often the function
+	// recurs in its stack.
+	Total Estimate
+}
+
+// Rank lists the functions of the profile by self bytes, largest first. In a
+// profile taken by line, each call site is listed apart. The root is listed only
+// if it has bytes of its own.
+func (p *Profile) Rank() []Function {
+	functions := sumBy(p.Root, func(n *Node) Frame { return n.Frame }, func(n *Node) Estimate { return n.Self })
+	if p.Root.Self == (Estimate{}) {
+		functions = functions[1:]
+	}
+	slices.SortFunc(functions, func(a, b Function) int {
+		switch {
+		case a.Self.Bytes != b.Self.Bytes:
+			return cmp.Compare(b.Self.Bytes, a.Self.Bytes)
+		case a.Total.Bytes != b.Total.Bytes:
+			return cmp.Compare(b.Total.Bytes, a.Total.Bytes)
+		}
+		return compareFrames(a.Frame, b.Frame)
+	})
+	return functions
+}
+
+func compareFrames(a, b Frame) int {
+	if a.Name != b.Name {
+		return strings.Compare(a.Name, b.Name)
+	}
+	return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+}
+
+// sumBy adds up the nodes that have the same key, in one pass. The root comes
+// first, and shares its entry with no other node.
+func sumBy(root *Node, key func(*Node) Frame, self func(*Node) Estimate) []Function {
+	functions := []Function{{Frame: root.Frame}}
+	onStack := []int{0} // for each function, how many of its frames are open
+	index := map[Frame]int{}
+	var visit func(n *Node, i int) Estimate
+	visit = func(n *Node, i int) Estimate {
+		total := self(n)
+		functions[i].Self = functions[i].Self.Add(total)
+		onStack[i]++
+		for _, child := range n.Children {
+			frame := key(child)
+			j, ok := index[frame]
+			if !ok {
+				j = len(functions)
+				index[frame], functions, onStack = j, append(functions, Function{Frame: frame}), append(onStack, 0)
+			}
+			total = total.Add(visit(child, j))
+		}
+		if onStack[i]--; onStack[i] == 0 {
+			functions[i].Total = functions[i].Total.Add(total)
+		}
+		return total
+	}
+	visit(root, 0)
+	return functions
+}
