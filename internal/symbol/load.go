@@ -1,19 +1,116 @@
 package symbol
 
 import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
 	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// Load reads the named symbol files, for New.
-func Load(_ *wasmbin.Module, _ string, named []string) (extra [][]byte, warnings []string, err error) {
-	for _, path := range named {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return nil, nil, err
-		}
-		extra = append(extra, data)
+// companions are the endings that toolchains put in place of a module's ".wasm".
+var companions = []string{
+	".wasm.debug.wasm", ".debug.wasm", ".wasm.map",
+	".wasm.symbols", ".js.symbols", ".mjs.symbols", ".html.symbols", ".symbols",
+}
+
+// Load reads the named symbol files, for New. If none is named it looks beside the
+// module, and leaves out with a warning what it finds there that does not fit.
+// It reads local files only.
+func Load(m *wasmbin.Module, modulePath string, named []string) (extra [][]byte, warnings []string, err error) {
+	paths := named
+	if len(named) == 0 {
+		paths, warnings = beside(m, modulePath)
 	}
-	return extra, nil, nil
+	for _, file := range paths {
+		data, err := readFile(file)
+		if err == nil {
+			err = (&Table{module: m}).add(data)
+		}
+		switch {
+		case err == nil:
+			extra = append(extra, data)
+		case len(named) > 0:
+			return nil, nil, fmt.Errorf("%s: %w", file, err)
+		default:
+			warnings = append(warnings, fmt.Sprintf("%s is not used: %v", file, err))
+		}
+	}
+	return extra, warnings, nil
+}
+
+// beside finds the files that the module points to, and those named after it.
+func beside(m *wasmbin.Module, modulePath string) (found, warnings []string) {
+	try := func(file string) bool {
+		info, err := os.Stat(file)
+		ok := err == nil && info.Mode().IsRegular() && file != filepath.Clean(modulePath)
+		if ok && !slices.Contains(found, file) {
+			found = append(found, file)
+		}
+		return ok
+	}
+	var missing []string
+	for _, section := range []string{"external_debug_info", "sourceMappingURL"} {
+		if target := linkTarget(m.Custom(section)); target != "" {
+			// Only a relative link is followed: any other may lead to another machine.
+			folder, relative := filepath.Dir(modulePath), !path.IsAbs(target) && !strings.Contains(target, ":")
+			if (!relative || !try(filepath.Join(folder, target))) && !try(filepath.Join(folder, path.Base(target))) {
+				missing = append(missing, path.Base(target))
+			}
+		}
+	}
+	for _, ending := range companions {
+		try(filepath.Clean(strings.TrimSuffix(modulePath, ".wasm") + ending))
+	}
+	if len(found) == 0 && !hasDWARF(m) {
+		for _, name := range missing {
+			warnings = append(warnings, fmt.Sprintf(
+				"the module's source locations are in %.100q, which is not beside it; put it there, or name it with --symbols", name))
+		}
+	}
+	return found, warnings
+}
+
+// linkTarget returns the URL in a custom section, with its escapes undone and
+// without a query.
+func linkTarget(section []byte) string {
+	length, size := binary.Uvarint(section)
+	if size <= 0 || length > uint64(len(section)-size) || bytes.HasPrefix(section[size:], []byte("data:")) {
+		return ""
+	}
+	target, _, _ := strings.Cut(string(section[size:][:length]), "?")
+	if unescaped, err := url.PathUnescape(target); err == nil {
+		target = unescaped
+	}
+	return strings.ReplaceAll(target, `\`, "/")
+}
+
+// readFile is os.ReadFile within the size limit of a module, since a named file
+// may be a device. Its errors leave out the path.
+func readFile(file string) ([]byte, error) {
+	var data bytes.Buffer
+	f, err := os.Open(file)
+	if err == nil {
+		defer func() { _ = f.Close() }()
+		if info, err := f.Stat(); err == nil {
+			data.Grow(int(min(info.Size(), wasmbin.MaxSize)) + bytes.MinRead)
+		}
+		_, err = data.ReadFrom(io.LimitReader(f, wasmbin.MaxSize+1))
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("cannot read it (%w); give a debug file, a source map or a .symbols file", cause.Err)
+	}
+	if data.Len() > wasmbin.MaxSize {
+		return nil, errors.New("it is larger than the limit of 1 GiB; build with -gline-tables-only")
+	}
+	return data.Bytes(), err
 }

@@ -1,10 +1,15 @@
 // Package symbol turns function indices and code offsets into names and source
-// locations.
+// locations, from the name section, DWARF, source maps and Emscripten's symbol
+// maps. It gives nothing sooner than something wrong.
 package symbol
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/tree"
@@ -14,35 +19,207 @@ import (
 // concurrent use.
 type Table struct {
 	module *wasmbin.Module
+	// names holds the names that come from separate files, or is nil.
+	names []string
+	// debug lists where DWARF may be found, the best place first.
+	debug     []*debugSource
+	sourceMap lineTable
+
+	mu        sync.Mutex
+	functions map[uint32]*function
+	frames    map[site][]tree.Frame
+	exports   map[uint32]string
+	warnings  []string
 }
 
-// New returns the table of a module.
+// A debugSource is a module with DWARF, which is opened on first use.
+type debugSource struct {
+	module *wasmbin.Module
+	// otherCode says that it has the profiled module's functions, compiled otherwise.
+	otherCode bool
+	opened    bool
+	info      *debugInfo
+}
+
+type site struct {
+	function, offset uint32
+	byLine           bool
+}
+
+// New returns the table of a module. Each extra is the contents of a separate
+// debug file, an unstripped twin, a source map or an Emscripten .symbols file,
+// and must belong to the module. Without extras New reads nothing.
 func New(m *wasmbin.Module, extra ...[]byte) (*Table, error) {
-	if len(extra) > 0 {
-		return nil, errors.New("separate symbol files are not read; keep the names in the module")
+	t := &Table{module: m, functions: map[uint32]*function{}, frames: map[site][]tree.Frame{}}
+	if hasDWARF(m) {
+		t.debug = []*debugSource{{module: m}}
 	}
-	return &Table{module: m}, nil
+	for _, data := range extra {
+		if err := t.add(data); err != nil {
+			return nil, fmt.Errorf("symbol file: %w", err)
+		}
+	}
+	return t, nil
 }
 
-// Names returns the raw name of every function, or "" where it has none.
+// Names returns the raw name of every function, or "" where it has none. It reads
+// DWARF only for functions that nothing else names. Exports are not names.
 func (t *Table) Names() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	names := make([]string, len(t.module.Funcs))
-	for i, f := range t.module.Funcs {
-		names[i] = f.Name
+	for i := range names {
+		if names[i] = t.name(uint32(i)); names[i] == "" && len(t.debug) > 0 {
+			names[i] = t.function(uint32(i)).raw
+		}
 	}
 	return names
 }
 
-// HasLines reports whether code offsets may be worth collecting.
-func (t *Table) HasLines() bool { return t.module.Custom(".debug_info") != nil }
-
-// Frames returns the frames at a call instruction, outermost first.
-func (t *Table) Frames(function, _ uint32, _ bool) []tree.Frame {
-	if int64(function) < int64(len(t.module.Funcs)) && t.module.Funcs[function].Name != "" {
-		return []tree.Frame{{Name: Demangle(t.module.Funcs[function].Name)}}
-	}
-	return []tree.Frame{{Name: fmt.Sprintf("wasm-function[%d]", function)}}
+// HasLines reports whether code offsets may be worth collecting. It reads nothing,
+// so the lines may yet prove unusable.
+func (t *Table) HasLines() bool {
+	return len(t.sourceMap.rows) > 0 || slices.ContainsFunc(t.debug, func(s *debugSource) bool { return !s.otherCode })
 }
 
-// Warnings says which symbols could not be used.
-func (t *Table) Warnings() []string { return nil }
+// Frames returns the frames at a call instruction, outermost first: the function,
+// then the calls inlined in it. The offset counts from the code section's payload;
+// if it is 0, the function comes alone. Each frame is located at its function's
+// declaration or, with byLine, at the call, and then has line 0 where that is
+// unknown. The result is never empty, and is the caller's to keep.
+func (t *Table) Frames(function, offset uint32, byLine bool) []tree.Frame {
+	if int64(function) >= int64(len(t.module.Funcs)) {
+		return []tree.Frame{{Name: anonymous(function)}}
+	}
+	if code := t.module.Funcs[function]; offset < code.Offset || uint64(offset) >= end(code) {
+		offset = 0
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := site{function, offset, byLine}
+	frames, ok := t.frames[key]
+	if !ok {
+		f := t.function(function)
+		frames = f.frames(offset, byLine)
+		t.frames[key] = frames
+		switch {
+		case !byLine:
+		case !t.HasLines():
+			t.warn("no call-site lines are known for this code, so each frame is a whole function; " +
+				"build with -g, or name this build's debug file or source map with --symbols")
+		case f.statements != nil && offset != 0 && frames[len(frames)-1].Line == 0:
+			t.warn("some calls have no line, because wasm-opt or a like tool has blurred the DWARF; " +
+				"for every line, profile the module as the linker wrote it")
+		}
+	}
+	return slices.Clone(frames)
+}
+
+// Warnings says which symbols could not be used. It may grow as Names and Frames
+// are called.
+func (t *Table) Warnings() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.warnings)
+}
+
+func (t *Table) warn(warning string) {
+	if !slices.Contains(t.warnings, warning) {
+		t.warnings = append(t.warnings, warning)
+	}
+}
+
+func anonymous(function uint32) string { return fmt.Sprintf("wasm-function[%d]", function) }
+
+// name returns a function's raw name from anywhere but DWARF.
+func (t *Table) name(index uint32) string {
+	if name := realName(t.module.Funcs[index].Name); name != "" || t.names == nil {
+		return name
+	}
+	return t.names[index]
+}
+
+// realName discards the numbers that wasm-opt gives to functions without a name.
+func realName(name string) string {
+	if strings.TrimLeft(strings.TrimPrefix(name, "fimport$"), "0123456789") == "" {
+		return ""
+	}
+	return name
+}
+
+// telling reports whether an export's name is more than a minifier's "a" or "Xb".
+func telling(e wasmbin.Export) bool { return e.Kind == wasmbin.KindFunc && len(e.Name) > 2 }
+
+func (t *Table) exportName(index uint32) string {
+	if t.exports == nil {
+		t.exports = map[uint32]string{}
+		for _, e := range slices.Backward(t.module.Exports) {
+			if telling(e) {
+				t.exports[e.Index] = e.Name
+			}
+		}
+	}
+	return t.exports[index]
+}
+
+// function returns all that is known of a function.
+func (t *Table) function(index uint32) *function {
+	f := t.functions[index]
+	if f == nil {
+		f = t.describe(index)
+		f.rename(Demangle(cmp.Or(t.name(index), t.exportName(index), anonymous(index))))
+		t.functions[index] = f
+	}
+	return f
+}
+
+func (t *Table) describe(index uint32) *function {
+	code := t.module.Funcs[index]
+	if code.Body == nil {
+		return &function{}
+	}
+	f := t.fromDWARF(index)
+	if lines := t.sourceMap.of(code); len(f.lines.rows) == 0 && onInstructions(t.module, index, lines.rows) {
+		f.lines, f.self.body, f.self.inner, f.statements = lines, nil, nil, nil
+		if f.self.File == "" {
+			f.self.File, f.self.Line = lines.opening()
+		}
+	}
+	return f
+}
+
+// fromDWARF asks the first source of DWARF that can be opened.
+func (t *Table) fromDWARF(index uint32) *function {
+	for _, s := range t.debug {
+		var err error
+		if !s.opened {
+			s.opened = true
+			s.info, err = openDWARF(s.module)
+			t.warnDWARF("the DWARF", err)
+		}
+		if s.info == nil {
+			continue
+		}
+		f, err := s.info.describe(index)
+		t.warnDWARF("part of the DWARF", err)
+		if f == nil {
+			break
+		}
+		if s.otherCode {
+			f.lines, f.statements = lineTable{}, nil
+		}
+		return f
+	}
+	return &function{}
+}
+
+func (t *Table) warnDWARF(what string, err error) {
+	damaged := what + " is damaged, so it gives no source locations"
+	switch {
+	case errors.Is(err, errStale):
+		t.warn(what + " no longer matches the code, so it gives no source locations; " +
+			"pass -g to wasm-opt, or link without -O so that clang does not run it")
+	case err != nil && !slices.ContainsFunc(t.warnings, func(w string) bool { return strings.HasPrefix(w, damaged) }):
+		t.warn(fmt.Sprintf("%s (%v); build the module again with -g", damaged, err))
+	}
+}

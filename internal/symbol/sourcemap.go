@@ -1,0 +1,101 @@
+package symbol
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+var errMappings = errors.New("the source map's mappings are damaged, or are those of a script; give the map of the .wasm file")
+
+// readSourceMap reads a map in which, as is the custom for wasm, there is one
+// line, and a column is an offset in the module's file. Libraries for source maps
+// do not list the mappings, without which a map cannot be checked against the code.
+func readSourceMap(m *wasmbin.Module, data []byte) (lineTable, error) {
+	var file struct {
+		Version    int
+		SourceRoot string
+		Sources    []string
+		Mappings   string
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return lineTable{}, fmt.Errorf("not a valid source map (%w); copy or build it again", err)
+	}
+	if file.Version != 3 || file.Mappings == "" {
+		return lineTable{}, errors.New("this JSON is not a version 3 source map with mappings; build with -gsource-map")
+	}
+	var t lineTable
+	for _, source := range file.Sources {
+		if file.SourceRoot != "" {
+			source = strings.TrimSuffix(file.SourceRoot, "/") + "/" + source
+		}
+		t.files = append(t.files, sourcePath("", source))
+	}
+	var offset, source, line, column, name int64
+	segments := 0
+	for segment := range strings.SplitSeq(strings.TrimSuffix(file.Mappings, ";"), ",") {
+		fields := addFields(segment, &offset, &source, &line, &column, &name)
+		if fields != 1 && fields < 4 || offset < 0 || offset > wasmbin.MaxSize || fields > 1 && (source < 0 || source >= int64(len(t.files))) {
+			return lineTable{}, errMappings
+		}
+		segments++
+		r := row{address: uint32(offset) - m.CodeOffset}
+		if fields > 1 {
+			r.file, r.line, r.column = int32(source), int32(position(line+1)), int32(position(column+1))
+		}
+		if offset > int64(m.CodeOffset) {
+			t.rows = append(t.rows, r)
+		}
+	}
+	t.sort()
+	if !mapFits(m, t, segments) {
+		return lineTable{}, foreign("its offsets are not those of the instructions")
+	}
+	return t, nil
+}
+
+func mapFits(m *wasmbin.Module, t lineTable, segments int) bool {
+	if len(m.Funcs) == 0 || !nearlyAll(t.index(end(m.Funcs[len(m.Funcs)-1]))+1, segments) {
+		return false
+	}
+	// Most of a module may be libraries without lines, so go by the rows.
+	const enough = 100
+	fit, good := map[uint32]bool{}, 0
+	for i := 0; i < len(t.rows); i += max(1, len(t.rows)/enough) {
+		function, ok := functionAt(m, uint64(t.rows[i].address))
+		if _, seen := fit[function]; ok && !seen {
+			if fit[function] = onInstructions(m, function, t.of(m.Funcs[function]).rows); fit[function] {
+				good++
+			}
+		}
+	}
+	return nearlyAll(good, len(fit))
+}
+
+// addFields adds the numbers in a segment to the running totals, and returns how
+// many it held, or 0 if it is malformed. Each is in base 64, five bits a digit,
+// with the sign in the lowest bit.
+func addFields(segment string, totals ...*int64) (fields int) {
+	const digits, more = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", 32
+	var value int64
+	shift := 0
+	for i := range len(segment) {
+		digit := int64(strings.IndexByte(digits, segment[i]))
+		value |= (digit &^ more) << shift
+		if digit < 0 || fields == len(totals) || shift > 30 || value > math.MaxUint32 {
+			return 0
+		}
+		if shift += 5; digit&more == 0 {
+			*totals[fields] += (value >> 1) * (1 - 2*(value&1))
+			fields, value, shift = fields+1, 0, 0
+		}
+	}
+	if shift != 0 {
+		return 0
+	}
+	return fields
+}
