@@ -20,7 +20,7 @@ type Function struct {
 // profile taken by line, each call site is listed apart. The root is listed only
 // if it has bytes of its own.
 func (p *Profile) Rank() []Function {
-	functions := sumBy(p.Root, func(n *Node) Frame { return n.Frame }, func(n *Node) Estimate { return n.Self })
+	functions := sumByFrame(p.Root, func(n *Node) Estimate { return n.Self })
 	if p.Root.Self == (Estimate{}) {
 		functions = functions[1:]
 	}
@@ -43,9 +43,9 @@ func compareFrames(a, b Frame) int {
 	return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 }
 
-// sumBy adds up the nodes that have the same key, in one pass. The root comes
+// sumByFrame adds up the nodes that have the same frame, in one pass. The root comes
 // first, and shares its entry with no other node.
-func sumBy(root *Node, key func(*Node) Frame, self func(*Node) Estimate) []Function {
+func sumByFrame(root *Node, self func(*Node) Estimate) []Function {
 	functions := []Function{{Frame: root.Frame}}
 	onStack := []int{0} // for each function, how many of its frames are open
 	index := map[Frame]int{}
@@ -55,11 +55,10 @@ func sumBy(root *Node, key func(*Node) Frame, self func(*Node) Estimate) []Funct
 		functions[i].Self = functions[i].Self.Add(total)
 		onStack[i]++
 		for _, child := range n.Children {
-			frame := key(child)
-			j, ok := index[frame]
+			j, ok := index[child.Frame]
 			if !ok {
 				j = len(functions)
-				index[frame], functions, onStack = j, append(functions, Function{Frame: frame}), append(onStack, 0)
+				index[child.Frame], functions, onStack = j, append(functions, Function{Frame: child.Frame}), append(onStack, 0)
 			}
 			total = total.Add(visit(child, j))
 		}

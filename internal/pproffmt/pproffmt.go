@@ -85,7 +85,7 @@ func (b *builder) declare(p *tree.Profile, prefix string) columns {
 	for _, warning := range p.Warnings {
 		b.comment("warning: " + report.Text(warning))
 	}
-	if p.View != "" || p.Root.Total().Objects > 0 {
+	if report.HasCounts(p) {
 		c.objects = len(b.out.SampleType)
 		b.out.SampleType = append(b.out.SampleType, &profile.ValueType{Type: prefix + "_objects", Unit: "count"})
 	}
@@ -110,6 +110,9 @@ func (b *builder) add(p *tree.Profile, c columns) error {
 	for _, s := range p.Sums() {
 		sums[s.Node] = append(sums[s.Node], s)
 	}
+	// Rounding each stack would count one sample of 1.58 objects as 2 every time.
+	// So what is rounded is the running sum of each function.
+	running := map[tree.Frame]tree.Estimate{}
 	var ids []int
 	var locations []*profile.Location
 	p.Root.Walk(func(path []*tree.Node) {
@@ -128,9 +131,12 @@ func (b *builder) add(p *tree.Profile, c columns) error {
 			}
 			// The root is no function, and shows only for bytes of its own.
 			values := b.sample(ids[depth], locations[min(depth, 1):], s.Labels).Value
-			values[c.space] += int64(math.Round(s.Bytes))
+			before := running[node.Frame]
+			after := before.Add(s.Estimate)
+			running[node.Frame] = after
+			values[c.space] += int64(math.Round(after.Bytes) - math.Round(before.Bytes))
 			if c.objects >= 0 {
-				values[c.objects] += int64(math.Round(s.Objects))
+				values[c.objects] += int64(math.Round(after.Objects) - math.Round(before.Objects))
 			}
 		}
 	})

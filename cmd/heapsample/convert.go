@@ -1,0 +1,91 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heapsample/heapsample/chromefmt"
+	"github.com/heapsample/heapsample/internal/atomicfile"
+	"github.com/heapsample/heapsample/internal/folded"
+	"github.com/heapsample/heapsample/internal/pproffmt"
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/tree"
+)
+
+func init() { verbs = append(verbs, convertVerb) }
+
+var convertVerb = verb{
+	name:     "convert",
+	operands: "FILE... -o OUT",
+	summary:  "Merge profiles, or rewrite them for pprof or a flame graph",
+	example:  "heapsample convert app.heapprofile -o app.pb.gz",
+	setup: func(flags *pflag.FlagSet) func(console, []string) error {
+		output := flags.StringP("output", "o", "", "write `OUT`, whose name ends in "+formatEndings)
+		labels := labelFilter{}
+		flags.Var(labels, "label", labelFilterUsage)
+		return func(c console, paths []string) error { return convert(c, paths, *output, labels) }
+	},
+}
+
+func convert(c console, paths []string, output string, labels labelFilter) error {
+	if output == "" {
+		return errors.New("no output given; pass -o with a name that ends in " + formatEndings)
+	}
+	save, err := saverFor(c, output, paths)
+	if err != nil {
+		return err
+	}
+	p, err := readMerged(c, paths)
+	if err != nil {
+		return err
+	}
+	if p, err = labels.apply(p); err != nil {
+		return err
+	}
+	if len(labels) > 0 {
+		p.Warnings = append(slices.Clip(p.Warnings), "this is part of a profile: only the samples labelled "+labels.String())
+	}
+	return save(p)
+}
+
+const formatEndings = ".heapprofile, .pb.gz (pprof) or .folded"
+
+type saveFunc func(*tree.Profile) error
+
+// saverFor checks an output path before any work is done. The function that it
+// returns writes a profile there, in the format that the name asks for.
+func saverFor(c console, path string, inputs []string) (saveFunc, error) {
+	var write func(io.Writer, *tree.Profile) error
+	switch {
+	case strings.HasSuffix(path, ".heapprofile"):
+		write = chromefmt.Write
+	case strings.HasSuffix(path, ".pb.gz"):
+		write = writePprof
+	case strings.HasSuffix(path, ".folded"):
+		write = folded.Write
+	default:
+		return nil, fmt.Errorf("cannot tell the format of %s; end its name in %s", report.Text(path), formatEndings)
+	}
+	if err := refuseOverwrite(path, inputs); err != nil {
+		return nil, err
+	}
+	return func(p *tree.Profile) error {
+		err := atomicfile.Write(path, func(w io.Writer) error { return write(w, p) })
+		if err == nil {
+			fmt.Fprintf(c.err, "heapsample: wrote %s: %s\n", report.Text(path), report.Heading(p))
+		}
+		return err
+	}, atomicfile.Check(path)
+}
+
+func writePprof(w io.Writer, p *tree.Profile) error {
+	if p.View == tree.Total {
+		return pproffmt.Write(w, nil, p)
+	}
+	return pproffmt.Write(w, p, nil)
+}

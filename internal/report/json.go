@@ -1,0 +1,106 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/heapsample/heapsample/tree"
+)
+
+// The shapes of --json, which docs/reading.md describes.
+type (
+	jsonFigure struct {
+		Bytes   float64  `json:"bytes"`
+		StdErr  float64  `json:"stdErr"`
+		Objects *float64 `json:"objects,omitempty"`
+		Samples *int64   `json:"samples,omitempty"`
+	}
+	jsonFrame struct {
+		Name   string `json:"name"`
+		File   string `json:"file,omitempty"`
+		Line   int    `json:"line,omitempty"`
+		Column int    `json:"column,omitempty"`
+	}
+	jsonRow[T any] struct {
+		jsonFrame
+		Depth *int `json:"depth,omitempty"`
+		Self  T    `json:"self"`
+		Total T    `json:"total"`
+	}
+	jsonTable[T any] struct {
+		Module   string       `json:"module,omitempty"`
+		View     tree.View    `json:"view,omitempty"`
+		Interval int64        `json:"interval,omitempty"`
+		Label    string       `json:"label,omitempty"`
+		Warnings []string     `json:"warnings"`
+		Total    T            `json:"total"`
+		Rows     []jsonRow[T] `json:"rows"`
+	}
+	jsonChange struct {
+		Before float64 `json:"before"`
+		After  float64 `json:"after"`
+		Change float64 `json:"change"`
+		StdErr float64 `json:"stdErr"`
+		Noise  bool    `json:"noise"`
+	}
+)
+
+// WriteJSON prints the table for a program.
+func (t Top) WriteJSON(w io.Writer) error {
+	p, counted := t.profile, HasCounts(t.profile)
+	figure := func(e tree.Estimate) jsonFigure {
+		f := jsonFigure{Bytes: math.Round(e.Bytes), StdErr: math.Round(e.StdErr())}
+		if counted {
+			f.Objects, f.Samples = new(math.Round(e.Objects)), new(e.Samples)
+		}
+		return f
+	}
+	table := jsonTable[jsonFigure]{p.Module, p.View, p.Interval, t.label, append([]string{}, p.Warnings...), figure(p.Root.Total()), []jsonRow[jsonFigure]{}}
+	for _, row := range t.rows {
+		out := jsonRow[jsonFigure]{jsonFrame: jsonFrame(row.Frame), Self: figure(row.Self), Total: figure(row.Total)}
+		if t.nested {
+			out.Depth = new(row.depth)
+		}
+		table.Rows = append(table.Rows, out)
+	}
+	return writeJSON(w, table)
+}
+
+// WriteJSON prints the comparison for a program.
+func (c Comparison) WriteJSON(w io.Writer, warnings []string) error {
+	change := func(c tree.Change) jsonChange {
+		net := c.Net()
+		return jsonChange{math.Round(c.Before.Bytes), math.Round(c.After.Bytes), float64(int64(math.Round(net.Bytes))), math.Round(net.StdErr()), c.Noise()}
+	}
+	table := jsonTable[jsonChange]{View: c.After.View, Warnings: append([]string{}, warnings...), Total: change(c.Diff.Total), Rows: []jsonRow[jsonChange]{}}
+	rows, _ := c.rows()
+	for _, f := range rows {
+		table.Rows = append(table.Rows, jsonRow[jsonChange]{jsonFrame: jsonFrame(f.Frame), Self: change(f.Self), Total: change(f.Total)})
+	}
+	return writeJSON(w, table)
+}
+
+// writeJSON also escapes what JSON allows in a string and a terminal acts on.
+func writeJSON(w io.Writer, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	var b strings.Builder
+	for _, r := range string(text) {
+		if r == '\n' || unicode.IsPrint(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	_, err = fmt.Fprintln(w, b.String())
+	return err
+}

@@ -1,0 +1,173 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// A Top is a ranked table of one profile.
+type Top struct {
+	profile *tree.Profile
+	rows    []topRow
+	omitted int    // rows cut by the limit
+	label   string // the label that the rows are values of, if they are
+	nested  bool
+}
+
+type topRow struct {
+	tree.Function
+	depth int
+}
+
+// Orders are the ways to sort a flat table.
+var Orders = []string{"self", "total", "objects"}
+
+// Flat ranks the functions of p in one of the Orders. A limit of 0 keeps all.
+func Flat(p *tree.Profile, order string, limit int) Top {
+	functions := p.Rank()
+	switch order {
+	case "total":
+		slices.SortStableFunc(functions, func(a, b tree.Function) int { return cmp.Compare(b.Total.Bytes, a.Total.Bytes) })
+	case "objects":
+		slices.SortStableFunc(functions, func(a, b tree.Function) int { return cmp.Compare(b.Self.Objects, a.Self.Objects) })
+	}
+	t := Top{profile: p}
+	for _, f := range functions {
+		if f.Total.Bytes > 0 {
+			t.add(topRow{Function: f}, limit)
+		}
+	}
+	return t
+}
+
+func (t *Top) add(row topRow, limit int) {
+	if limit == 0 || len(t.rows) < limit {
+		t.rows = append(t.rows, row)
+	} else {
+		t.omitted++
+	}
+}
+
+// Nested lists the call tree of p from the top down. A limit keeps the nodes with
+// the largest totals, which always include their callers.
+func Nested(p *tree.Profile, limit int) Top {
+	totals := map[*tree.Node]tree.Estimate{}
+	var sum func(n *tree.Node) tree.Estimate
+	sum = func(n *tree.Node) tree.Estimate {
+		total := n.Self
+		for _, child := range n.Children {
+			total = total.Add(sum(child))
+		}
+		totals[n] = total
+		return total
+	}
+	var rows []topRow
+	var list func(n *tree.Node, depth int)
+	list = func(n *tree.Node, depth int) {
+		if totals[n].Bytes == 0 {
+			return
+		}
+		rows = append(rows, topRow{tree.Function{Frame: n.Frame, Self: n.Self, Total: totals[n]}, depth})
+		children := slices.Clone(n.Children)
+		slices.SortStableFunc(children, func(a, b *tree.Node) int { return cmp.Compare(totals[b].Bytes, totals[a].Bytes) })
+		for _, child := range children {
+			list(child, depth+1)
+		}
+	}
+	sum(p.Root)
+	list(p.Root, 0)
+
+	kept := make([]int, len(rows))
+	for i := range kept {
+		kept[i] = i
+	}
+	if limit > 0 && limit < len(rows) {
+		slices.SortFunc(kept, func(a, b int) int { return cmp.Or(cmp.Compare(rows[b].Total.Bytes, rows[a].Total.Bytes), a-b) })
+		kept = kept[:limit]
+		slices.Sort(kept)
+	}
+	t := Top{profile: p, nested: true, omitted: len(rows) - len(kept)}
+	for _, i := range kept {
+		t.rows = append(t.rows, rows[i])
+	}
+	return t
+}
+
+// ByLabel ranks the values of one label.
+func ByLabel(p *tree.Profile, key string, limit int) Top {
+	var b tree.Builder
+	for _, s := range p.Sums() {
+		value, ok := s.Labels[key]
+		if !ok {
+			value = "(none)"
+		}
+		s.Node = b.Node([]tree.Frame{{Name: value}})
+		b.Add(s)
+	}
+	t := Flat(b.Profile(), "self", limit)
+	t.profile, t.label = p, key
+	return t
+}
+
+// fewSamples is the count below which an error bar is itself unreliable.
+const fewSamples = 10
+
+// WriteText prints the table for a terminal.
+func (t Top) WriteText(w io.Writer, u Units) {
+	fmt.Fprintln(w, Heading(t.profile))
+	if f := t.profile.Failure; f != nil && len(f.Stack) > 0 {
+		fmt.Fprintf(w, "A request for %s failed in %s\n", bytesize.Format(float64(f.Size)), frameLabel(f.Stack[len(f.Stack)-1]))
+	}
+	if len(t.rows) == 0 {
+		return
+	}
+	whole, counted, starred := t.profile.Root.Total().Bytes, HasCounts(t.profile), false
+	margin := func(e tree.Estimate) string {
+		text := u.margin(e)
+		if text != "" && counted && e.Samples < fewSamples {
+			starred = true
+			return "*" + text
+		}
+		return text
+	}
+	figures := func(e tree.Estimate) []string {
+		return []string{u.size(e.Bytes), margin(e), fmt.Sprintf("%.1f%%", 100*e.Bytes/whole)}
+	}
+	g := grid{{"self", "±", "share", "objects", "total", "±", "share", "function"}}
+	if t.label != "" {
+		g[0][0], g[0][7] = "bytes", Text(t.label)
+	}
+	for _, row := range t.rows {
+		objects, total := "", make([]string, 3)
+		if counted {
+			objects = fmt.Sprintf("%.0f", row.Self.Objects)
+		}
+		if t.label == "" {
+			total = figures(row.Total)
+		}
+		g = append(g, slices.Concat(figures(row.Self), []string{objects}, total, []string{indent(row.depth) + frameLabel(row.Frame)}))
+	}
+	fmt.Fprintln(w)
+	g.write(w)
+	if t.omitted > 0 {
+		fmt.Fprintf(w, "(%s more; -n 0 shows all)\n", countOf(int64(t.omitted), "row"))
+	}
+	if starred {
+		fmt.Fprintf(w, "\n± is the 95%% interval. With a * it rests on under %d samples, and is itself rough.\n", fewSamples)
+	}
+}
+
+// indent starts again every 40 levels, so that a deep tree fits a terminal.
+func indent(depth int) string {
+	const wrap = 40
+	if depth < wrap {
+		return strings.Repeat(" ", depth)
+	}
+	return fmt.Sprintf("[+%d]%s ", depth-depth%wrap, strings.Repeat(" ", depth%wrap))
+}

@@ -1,0 +1,134 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// How many standard errors sampling alone exceeds one time in 100, and in 10.
+const (
+	oneIn100 = 2.33
+	oneIn10  = 1.28
+)
+
+// A Verdict says whether a heap is within a limit.
+type Verdict struct {
+	name    string
+	diff    *tree.Diff
+	growth  bool          // the limit is relative to a baseline
+	limit   float64       // the most bytes that the heap may have
+	excess  tree.Estimate // the heap less the limit
+	perByte float64       // the variance that one more byte of small blocks brings
+}
+
+// Budget judges p against a fixed number of bytes. The name says which limit it is.
+func Budget(name string, p *tree.Profile, bytes int64) (Verdict, error) {
+	diff, err := tree.Compare(&tree.Profile{Root: &tree.Node{}, View: p.View, Interval: 1}, p)
+	if err != nil {
+		return Verdict{}, err
+	}
+	v := Growth(name, Comparison{After: p, Diff: diff}, 0, bytes)
+	v.growth = false
+	return v, nil
+}
+
+// Growth judges a change against an allowance: a fraction of the baseline, and
+// a number of bytes.
+func Growth(name string, c Comparison, fraction float64, bytes int64) Verdict {
+	total := c.Diff.Total
+	v := Verdict{name: name, diff: c.Diff, growth: true, limit: (1+fraction)*total.Before.Bytes + float64(bytes), excess: total.Excess(1 + fraction)}
+	v.excess.Bytes -= float64(bytes)
+	switch {
+	case isExact(c.After):
+	case c.After.Interval > 0:
+		v.perByte = float64(c.After.Interval)
+	case total.After.Bytes > 0:
+		v.perByte = total.After.Variance / total.After.Bytes
+	}
+	return v
+}
+
+// Failed reports whether the heap is over the limit by more than sampling explains.
+// Half a byte allows for rounding in an exact figure.
+func (v Verdict) Failed() bool { return v.excess.Bytes > max(0.5, v.noise()) }
+
+func (v Verdict) noise() float64 { return oneIn100 * v.excess.StdErr() }
+
+// visible is the excess that fails 9 times in 10, in a heap like this one. An
+// excess d brings variance of its own, so this solves d = k√(variance + perByte·d).
+func (v Verdict) visible() float64 {
+	const k2 = (oneIn100 + oneIn10) * (oneIn100 + oneIn10)
+	// The variance of a heap at the limit lacks that of the present excess.
+	variance := v.excess.Variance
+	if after := v.diff.Total.After; v.excess.Bytes > 0 && after.Bytes > 0 {
+		variance -= min(after.Variance*v.excess.Bytes/after.Bytes, variance)
+	}
+	half := k2 * v.perByte / 2
+	return half + math.Sqrt(half*half+k2*variance)
+}
+
+// Blind reports whether a heap of twice the limit could well have passed.
+func (v Verdict) Blind() bool { return v.visible() > v.limit }
+
+// WriteText prints the verdict, the sites behind a failure, and how small an
+// excess could have been seen.
+func (v Verdict) WriteText(w io.Writer) {
+	word, subject := "ok", "the heap is "+Amount(v.diff.Total.After)
+	if v.Failed() {
+		word = "FAIL"
+	}
+	if v.growth {
+		subject = "the change is " + describeChange(v.diff.Total)
+	}
+	fmt.Fprintf(w, "%s: %s: %s\n", word, v.name, subject)
+	over, noise := bytesize.Format(v.excess.Bytes), bytesize.Format(v.noise())
+	switch {
+	case v.excess.Bytes <= 0.5:
+		fmt.Fprintf(w, "  That is %s under the limit.\n", bytesize.Format(-v.excess.Bytes))
+	case v.excess.Variance == 0:
+		fmt.Fprintf(w, "  That is %s over the limit.\n", over)
+	case v.Failed():
+		fmt.Fprintf(w, "  That is %s over the limit, and sampling explains only %s.\n", over, noise)
+	default:
+		fmt.Fprintf(w, "  That is %s over the limit, but sampling can explain up to %s.\n", over, noise)
+	}
+	if v.excess.Variance == 0 {
+		fmt.Fprintln(w, "  The figures are exact: one byte too many fails.")
+	} else {
+		share := ""
+		if v.limit > 0 {
+			share = fmt.Sprintf(" (%.1f%% of the limit)", 100*v.visible()/v.limit)
+		}
+		fmt.Fprintf(w, "  An excess of %s%s fails 9 times in 10. To see less, record with a smaller --interval.\n", bytesize.Format(v.visible()), share)
+	}
+	if v.Failed() {
+		v.writeSites(w)
+	}
+}
+
+func (v Verdict) writeSites(w io.Writer) {
+	const most = 5
+	g, u := grid{{"bytes", "±", "", "largest sites"}}, Units{}
+	if v.growth {
+		g[0][0], g[0][3] = "change", "sites that grew most"
+	}
+	for _, f := range v.diff.Functions[:min(most, len(v.diff.Functions))] {
+		net, mark := f.Self.Net(), ""
+		if f.Self.Noise() {
+			mark = "noise"
+		}
+		switch {
+		case net.Bytes < 0.5:
+		case v.growth:
+			g = append(g, []string{u.signed(net.Bytes), u.margin(net), mark, frameLabel(f.Frame)})
+		default:
+			g = append(g, []string{u.size(net.Bytes), u.margin(f.Self.After), "", frameLabel(f.Frame)})
+		}
+	}
+	fmt.Fprintln(w)
+	g.write(w)
+}
