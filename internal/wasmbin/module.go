@@ -198,6 +198,19 @@ type Segment struct {
 // Signature returns the type of a function.
 func (m *Module) Signature(function uint32) FuncType { return m.Types[m.Funcs[function].Type] }
 
+// Section returns the payload of a standard section, or nil.
+func (m *Module) Section(id SectionID) []byte {
+	if i := slices.IndexFunc(m.Sections, func(s Section) bool { return s.ID == id }); i >= 0 {
+		return m.Sections[i].Data
+	}
+	return nil
+}
+
+// ImportsAny reports whether the module imports anything of that kind.
+func (m *Module) ImportsAny(kind Kind) bool {
+	return slices.ContainsFunc(m.Imports, func(i Import) bool { return i.Kind == kind })
+}
+
 // Custom returns the payload of the first custom section of that name, or nil.
 func (m *Module) Custom(name string) []byte {
 	for _, s := range m.Sections {

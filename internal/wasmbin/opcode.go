@@ -84,6 +84,7 @@ const (
 	MemoryInit         Op = 0xfc<<16 | 8
 	MemoryCopy         Op = 0xfc<<16 | 10
 	MemoryFill         Op = 0xfc<<16 | 11
+	TableFill          Op = 0xfc<<16 | 17
 	V128Const          Op = 0xfd<<16 | 12
 )
 

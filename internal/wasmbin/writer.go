@@ -115,14 +115,32 @@ func (w *Writer) GlobalSet(i uint32) *Writer { return w.Op(GlobalSet).U32(i) }
 // TableGet pushes an element of a table.
 func (w *Writer) TableGet(table uint32) *Writer { return w.Op(TableGet).U32(table) }
 
-// TableSet pops into an element of a table.
-func (w *Writer) TableSet(table uint32) *Writer { return w.Op(TableSet).U32(table) }
+// TableFill sets a run of a table's elements.
+func (w *Writer) TableFill(table uint32) *Writer { return w.Op(TableFill).U32(table) }
 
 // I32Const pushes a constant.
 func (w *Writer) I32Const(v int32) *Writer { return w.Op(I32Const).s64(int64(v)) }
 
 // I64Const pushes a constant.
 func (w *Writer) I64Const(v int64) *Writer { return w.Op(I64Const).s64(v) }
+
+// Zero pushes the zero of a number or a vector, or a null reference.
+func (w *Writer) Zero(t ValType) *Writer {
+	switch t {
+	case I32:
+		return w.I32Const(0)
+	case I64:
+		return w.I64Const(0)
+	case F32:
+		return w.Op(F32Const).Raw(make([]byte, 4)...)
+	case F64:
+		return w.Op(F64Const).Raw(make([]byte, 8)...)
+	case V128:
+		return w.Op(V128Const).Raw(make([]byte, 16)...)
+	default:
+		return w.RefNull(t)
+	}
+}
 
 // Access loads or stores at an offset from the address, with no alignment.
 func (w *Writer) Access(op Op, offset uint32) *Writer { return w.Op(op).U32(0).U32(offset) }
@@ -151,6 +169,9 @@ func (v *Vector) Add() *Writer {
 
 // Len returns the number of entries added.
 func (v *Vector) Len() uint32 { return v.count }
+
+// Entries returns the entries added, without their count.
+func (v *Vector) Entries() []byte { return v.entries.Bytes }
 
 // After encodes the entries of an existing vector, which may be nil, and then
 // those of v.

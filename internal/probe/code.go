@@ -1,0 +1,136 @@
+package probe
+
+import (
+	"fmt"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// An edit replaces part of a function's body.
+type edit struct {
+	start, end int
+	with       []byte
+}
+
+// code returns the new code section, and the anchors that map it to the old.
+func (r *rewriter) code() ([]byte, []anchor, error) {
+	added, defined, size := r.section(wasmbin.CodeSection), uint32(0), 0
+	for _, f := range r.m.Funcs {
+		if f.Body != nil {
+			defined, size = defined+1, size+len(f.Body)+5
+		}
+	}
+	w := wasmbin.Writer{Bytes: make([]byte, 0, size+size/64+4096)}
+	w.U32(defined + added.Len())
+	var anchors []anchor
+	copyFrom := func(f wasmbin.Func, start, end int) {
+		a := anchor{uint32(len(w.Bytes)), f.Offset + uint32(start)}
+		if n := len(anchors); n == 0 || anchors[n-1].rewritten-anchors[n-1].original != a.rewritten-a.original {
+			anchors = append(anchors, a)
+		}
+		w.Raw(f.Body[start:end]...)
+	}
+	for i, f := range r.m.Funcs {
+		if f.Body == nil {
+			continue
+		}
+		edits, err := r.edits(uint32(i))
+		if err != nil {
+			return nil, nil, err
+		}
+		length, done := len(f.Body), 0
+		for _, e := range edits {
+			length += len(e.with) - (e.end - e.start)
+		}
+		w.U32(uint32(length))
+		for _, e := range edits {
+			copyFrom(f, done, e.start)
+			w.Raw(e.with...)
+			done = e.end
+		}
+		copyFrom(f, done, len(f.Body))
+	}
+	return w.Raw(added.Entries()...).Bytes, anchors, nil
+}
+
+// callOf gives the plain call for each tail call.
+var callOf = map[wasmbin.Op]wasmbin.Op{
+	wasmbin.ReturnCall:         wasmbin.Call,
+	wasmbin.ReturnCallIndirect: wasmbin.CallIndirect,
+	wasmbin.ReturnCallRef:      wasmbin.CallRef,
+}
+
+// edits lists the changes to one function, in order. The body of an allocating
+// hook goes inside a block, and every way out of it becomes a branch to that
+// block's end, where the epilogue waits.
+func (r *rewriter) edits(function uint32) ([]edit, error) {
+	var edits []edit
+	body, in := r.m.Funcs[function].Body, r.m.Instrs(function)
+	var s *site
+	if index, ok := r.probed[function]; ok {
+		s = r.newSite(index, uint32(len(r.m.Signature(function).Params))+in.Locals)
+		w := &wasmbin.Writer{Bytes: declare(s.locals()).After(body[:in.End])}
+		s.prologue(w)
+		edits = append(edits, edit{0, in.End, w.Bytes})
+	}
+	wrapped, depth := s != nil && s.Role.Allocates(), 0
+	replace := func(w *wasmbin.Writer) { edits = append(edits, edit{in.Start, in.End, w.Bytes}) }
+	for depth >= 0 && in.Next() {
+		switch in.Op {
+		case wasmbin.Block, wasmbin.Loop, wasmbin.If, wasmbin.TryTable:
+			depth++
+		case wasmbin.End:
+			depth--
+		case wasmbin.Try:
+			return nil, wasmbin.ErrLegacyExceptions
+		case wasmbin.MemoryGrow:
+			replace(new(wasmbin.Writer).Call(r.grow))
+		case wasmbin.Return:
+			if wrapped {
+				replace(new(wasmbin.Writer).Br(uint32(depth)))
+			}
+		case wasmbin.Call, wasmbin.ReturnCall, wasmbin.ReturnCallIndirect, wasmbin.ReturnCallRef:
+			if w := r.call(in.Instr, body, wrapped, uint32(depth)); w != nil {
+				replace(w)
+			}
+		}
+	}
+	if err := in.Err(); err != nil {
+		return nil, err
+	}
+	if depth >= 0 || in.End != len(body) {
+		return nil, fmt.Errorf("the module is damaged in function %d: its blocks do not balance; copy or build it again", function)
+	}
+	if wrapped {
+		w := new(wasmbin.Writer)
+		s.epilogue(w)
+		replace(w.Op(wasmbin.End))
+	}
+	return edits, nil
+}
+
+// call returns what replaces a call, or nil if it can stay.
+func (r *rewriter) call(in wasmbin.Instr, body []byte, wrapped bool, depth uint32) *wasmbin.Writer {
+	var wrapper uint32
+	var redirected bool
+	if len(r.redirect) > 0 && (in.Op == wasmbin.Call || in.Op == wasmbin.ReturnCall) {
+		wrapper, redirected = r.redirect[uint32(in.A)]
+	}
+	leaves := wrapped && in.Op != wasmbin.Call
+	if !redirected && !leaves {
+		return nil
+	}
+	w, op := new(wasmbin.Writer), in.Op
+	if leaves {
+		op = callOf[op]
+	}
+	if w.Op(op); redirected {
+		w.U32(wrapper)
+	} else {
+		w.Raw(body[in.Start+1 : in.End]...)
+	}
+	if leaves {
+		w.Br(depth)
+	}
+	return w
+}

@@ -1,0 +1,199 @@
+// Package probe rewrites a module so that its allocator counts bytes, and calls
+// out to the host only now and then. It knows nothing of any runtime.
+//
+// Everything is appended: no index moves, no import is added, and linear memory
+// is not touched. The way out is an empty function, Event, on which the host
+// listens. With nobody listening the module behaves as it did before.
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/filter"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// An Export is one of the things that the rewritten module offers the host.
+type Export string
+
+// The exports. Module.Name gives the name of each.
+const (
+	// Start is the start function. It runs the original one, if there is one.
+	Start Export = "start"
+	// Event does nothing. Its parameters are a Kind, three i32s and an i64.
+	Event Export = "event"
+	// Mark(slot, count, on) sets or clears a run of the free filter's slots.
+	Mark Export = "mark"
+	// Allocated is an i64 global: the bytes handed out so far. Only the guest
+	// writes it.
+	Allocated Export = "allocated"
+	// Limit is an i64 global. An allocation that takes Allocated past it is
+	// reported. Only the host writes it, so no write is ever lost, even from
+	// another thread.
+	Limit Export = "limit"
+)
+
+const exportPrefix = "heapsample:"
+
+// A Kind says what an Event reports.
+type Kind int32
+
+// The kinds of event, with the parameters that follow.
+const (
+	// Free (address): a block that may be sampled is about to be freed.
+	Free Kind = -1 - iota
+	// Move (address): a block that may be sampled is about to be resized.
+	Move
+	// Release (arena): an arena is about to be emptied.
+	Release
+	// Grow (pages asked for, result): memory.grow has run.
+	Grow
+	// Alloc (address or 0, old address, arena, size), plus the index of a hook in
+	// the plan: that hook has failed, passed the Limit or followed a Move.
+	Alloc Kind = 0
+)
+
+// A Module is a rewritten module.
+type Module struct {
+	Wasm []byte
+	// ID is the same for equal rewritten modules, and differs between others.
+	ID string
+	// Hooks maps a function, as it appears on the stack, to its hook.
+	Hooks map[uint32]*allocator.Hook
+
+	anchors []anchor
+}
+
+// An anchor says that code from one offset on came from another.
+type anchor struct{ rewritten, original uint32 }
+
+// Name returns the name of an export.
+func (m *Module) Name(e Export) string { return exportPrefix + m.ID + ":" + string(e) }
+
+// Original maps an offset in the code section back to the original module.
+func (m *Module) Original(offset uint32) uint32 {
+	i := sort.Search(len(m.anchors), func(i int) bool { return m.anchors[i].rewritten > offset })
+	if i == 0 {
+		return 0
+	}
+	return offset - m.anchors[i-1].rewritten + m.anchors[i-1].original
+}
+
+// A rewriter holds what is appended to each section.
+type rewriter struct {
+	m     *wasmbin.Module
+	hooks []allocator.Hook
+	added map[wasmbin.SectionID]*wasmbin.Vector
+
+	probed   map[uint32]int    // function -> index in hooks
+	redirect map[uint32]uint32 // hooked import -> its wrapper
+
+	allocated, limit, marked uint32 // globals
+	table                    uint32
+	event, grow, mark, start uint32 // functions
+}
+
+// Insert returns m with probes in the hooks and around every memory.grow. Its
+// debug sections are dropped, since the code has moved. With offsets, it gets a
+// stub of DWARF instead, which makes a runtime keep code offsets for its stacks.
+func Insert(m *wasmbin.Module, hooks []allocator.Hook, offsets bool) (*Module, error) {
+	if m.Memory == nil {
+		return nil, errors.New("the module has no linear memory, so it has no heap to profile")
+	}
+	if slices.ContainsFunc(m.Exports, func(e wasmbin.Export) bool { return strings.HasPrefix(e.Name, exportPrefix) }) {
+		return nil, errors.New("the module already has heapsample's probes; give the original")
+	}
+	r := rewriter{
+		m: m, hooks: hooks,
+		added: map[wasmbin.SectionID]*wasmbin.Vector{}, probed: map[uint32]int{}, redirect: map[uint32]uint32{},
+	}
+	r.addState()
+	r.addHelpers()
+	out := &Module{Hooks: map[uint32]*allocator.Hook{}}
+	for i := range hooks {
+		function, err := r.addHook(i)
+		if err != nil {
+			return nil, err
+		}
+		out.Hooks[function] = &hooks[i]
+	}
+	code, anchors, err := r.code()
+	if err != nil {
+		return nil, err
+	}
+	out.anchors = anchors
+	r.assemble(out, code, offsets)
+	return out, nil
+}
+
+func (r *rewriter) section(id wasmbin.SectionID) *wasmbin.Vector {
+	if r.added[id] == nil {
+		r.added[id] = &wasmbin.Vector{}
+	}
+	return r.added[id]
+}
+
+// addFunc appends a function, whose body lacks only its final end.
+func (r *rewriter) addFunc(signature wasmbin.FuncType, body *wasmbin.Writer) uint32 {
+	types := r.section(wasmbin.TypeSection)
+	r.section(wasmbin.FunctionSection).Add().U32(uint32(len(r.m.Types)) + types.Len())
+	types.Add().FuncType(signature)
+	return r.addBody(body.Op(wasmbin.End).Bytes)
+}
+
+func (r *rewriter) addBody(body []byte) uint32 {
+	code := r.section(wasmbin.CodeSection)
+	code.Add().Sized(body)
+	return uint32(len(r.m.Funcs)) + code.Len() - 1
+}
+
+// addState appends the event function, the globals and the free filter.
+func (r *rewriter) addState() {
+	const constant, mutable = 0, 1
+	r.event = r.addFunc(wasmbin.FuncType{Params: append(i32s(4), wasmbin.I64)}, withLocals())
+
+	first, globals := uint32(len(r.m.Globals)), r.section(wasmbin.GlobalSection)
+	r.allocated, r.limit, r.marked = first, first+1, first+2
+	globals.Add().Type(wasmbin.I64).Raw(mutable).I64Const(0).Op(wasmbin.End)
+	globals.Add().Type(wasmbin.I64).Raw(mutable).I64Const(math.MaxInt64).Op(wasmbin.End)
+	// Any reference will do for a set slot. It is made once: in wazero each
+	// ref.func leaves the guest and allocates.
+	globals.Add().Type(wasmbin.FuncRef).Raw(constant).RefFunc(r.event).Op(wasmbin.End)
+
+	r.table = r.m.Tables
+	r.section(wasmbin.TableSection).Add().Type(wasmbin.FuncRef).
+		Limits(wasmbin.Limits{Min: filter.Slots, Max: filter.Slots, HasMax: true})
+}
+
+// addHook notes a hook for probing, and returns the function that stands for it
+// on the stack. An import has no body to probe, so its callers get a wrapper.
+func (r *rewriter) addHook(index int) (uint32, error) {
+	h := r.hooks[index]
+	if h.Forwards || h.Role == allocator.Ignore {
+		return h.Func, nil
+	}
+	signature := r.m.Signature(h.Func)
+	if len(signature.Results) > 1 {
+		return 0, fmt.Errorf("function #%d has several results, so it cannot be the %s hook; name another", h.Func, h.Role)
+	}
+	if r.m.Funcs[h.Func].Body != nil {
+		r.probed[h.Func] = index
+		return h.Func, nil
+	}
+	s := r.newSite(index, uint32(len(signature.Params)))
+	body := withLocals(s.locals()...)
+	s.prologue(body)
+	for i := range signature.Params {
+		body.LocalGet(uint32(i))
+	}
+	s.epilogue(body.Call(h.Func))
+	r.section(wasmbin.FunctionSection).Add().U32(r.m.Funcs[h.Func].Type)
+	r.redirect[h.Func] = r.addBody(body.Op(wasmbin.End).Bytes)
+	return r.redirect[h.Func], nil
+}
