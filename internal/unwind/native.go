@@ -1,0 +1,110 @@
+package unwind
+
+import (
+	"encoding/binary"
+	"reflect"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/tetratelabs/wazero/experimental"
+)
+
+// A layout holds the offsets of fields in the compiler's call engine.
+type layout struct {
+	iteratorType                reflect.Type
+	iterator, addresses, cursor uintptr
+	stack, top, frame           uintptr
+}
+
+// layoutOf returns nil unless every field is there, with the expected type.
+func layoutOf(engine reflect.Type) *layout {
+	complete := engine.Kind() == reflect.Struct
+	offset := func(want reflect.Type, path ...string) (sum uintptr) {
+		t := engine
+		for _, name := range path {
+			if complete = complete && t.Kind() == reflect.Struct; !complete {
+				return 0
+			}
+			field, ok := t.FieldByName(name)
+			complete, t, sum = ok, field.Type, sum+field.Offset
+		}
+		complete = complete && t == want
+		return sum
+	}
+	l := &layout{
+		addresses: offset(reflect.TypeFor[[]uintptr](), "stackIteratorImpl", "retAddrs"),
+		cursor:    offset(reflect.TypeFor[int](), "stackIteratorImpl", "retAddrCursor"),
+		stack:     offset(reflect.TypeFor[[]byte](), "stack"),
+		top:       offset(reflect.TypeFor[uintptr](), "stackTop"),
+	}
+	if runtime.GOARCH == "arm64" {
+		l.frame = offset(reflect.TypeFor[*uint64](), "execCtx", "stackPointerBeforeGoCall")
+	} else {
+		l.frame = offset(reflect.TypeFor[uintptr](), "execCtx", "framePointerBeforeGoCall")
+	}
+	if !complete {
+		return nil
+	}
+	iterator, _ := engine.FieldByName("stackIteratorImpl")
+	l.iterator, l.iteratorType = iterator.Offset, reflect.PointerTo(iterator.Type)
+	return l
+}
+
+// A nativeStack is a call engine that is stopped in a listener.
+type nativeStack struct {
+	*layout
+	engine unsafe.Pointer
+}
+
+func (l *layout) open(frames experimental.StackIterator) (nativeStack, bool) {
+	v := reflect.ValueOf(frames)
+	if l == nil || v.Type() != l.iteratorType {
+		return nativeStack{}, false
+	}
+	return nativeStack{l, unsafe.Add(v.UnsafePointer(), -int(l.iterator))}, true
+}
+
+func field[T any](s nativeStack, offset uintptr) *T { return (*T)(unsafe.Add(s.engine, offset)) }
+
+// returnAddresses appends the address of each frame, and reports whether they
+// agree with the iterator's. All reads go through the stack's slice, so a wrong
+// guess cannot reach other memory.
+func (s nativeStack) returnAddresses(found []uintptr) ([]uintptr, bool) {
+	stack := *field[[]byte](s, s.stack)
+	base := uintptr(unsafe.Pointer(unsafe.SliceData(stack)))
+	at, top := *field[uintptr](s, s.frame)-base, *field[uintptr](s, s.top)-base
+	sound := top <= uintptr(len(stack))
+	word := func(at uintptr) uintptr {
+		if sound = sound && at < top && at+8 <= uintptr(len(stack)); !sound {
+			return 0
+		}
+		return uintptr(binary.LittleEndian.Uint64(stack[at:]))
+	}
+	for sound && at < top {
+		var address, next uintptr
+		if runtime.GOARCH == "arm64" {
+			// Upward: the frame's size, padding, the frame, the return address, the
+			// size of the arguments, the arguments.
+			link := at + 16 + word(at)
+			address, next = word(link), link+16+word(link+8)
+		} else {
+			// Upward: the caller's frame pointer, the return address.
+			address, next = word(at+8), word(at)-base
+		}
+		found, sound, at = append(found, address), sound && next > at, next
+	}
+	known := *field[[]uintptr](s, s.addresses)
+	if !sound || len(known) == 0 || len(found) <= len(known) || !slices.Equal(found[:len(known)], known) {
+		return found, false
+	}
+	return found[:len(found)-1], true // the last returns to Go
+}
+
+// seek moves the iterator to a return address, and reports whether wazero knows
+// its function.
+func (s nativeStack) seek(address uintptr, frames experimental.StackIterator) bool {
+	(*field[[]uintptr](s, s.addresses))[0] = address
+	*field[int](s, s.cursor) = 0
+	return frames.Next()
+}

@@ -1,0 +1,117 @@
+// Package unwind reads whole guest stacks from wazero.
+//
+// The stack iterator of wazero's compiler stops after 29 frames, and loses the
+// outer end. It is a field of the call engine, so the native stack can be reached
+// from it. Fields are found by name, and every walk is checked against what the
+// iterator holds: with a wazero that is laid out otherwise, the iterator is used
+// as it is.
+package unwind
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+)
+
+// iteratorLimit is the most frames that the compiler's iterator gives.
+const iteratorLimit = 29
+
+// A Frame is a call in progress.
+type Frame struct {
+	Definition api.FunctionDefinition
+	// Foreign says that the function is in another module than the innermost one.
+	Foreign bool
+	// Offset is that of the call in the code section, or 0 if wazero kept none.
+	Offset uint32
+}
+
+// A Walker reads the stacks of one instance. It is not safe for concurrent use.
+type Walker struct {
+	// Interpreted says that the instance runs in wazero's interpreter.
+	Interpreted bool
+
+	locate    func(Frame) uint64
+	layout    *layout // nil if the native stack cannot be read
+	module    uintptr
+	addresses []uintptr
+	located   map[uintptr]uint64
+	stack     []uint64
+}
+
+// New returns a walker for the instance that has the given function. It turns
+// frames into numbers with locate, which it calls once for each call site where
+// it can.
+func New(function api.Function, locate func(Frame) uint64) *Walker {
+	engine := reflect.TypeOf(function)
+	if engine.Kind() == reflect.Pointer {
+		engine = engine.Elem()
+	}
+	return &Walker{
+		Interpreted: strings.HasSuffix(engine.PkgPath(), "/interpreter"),
+		locate:      locate,
+		layout:      layoutOf(engine),
+	}
+}
+
+// Walk returns the stack, innermost frame first, and whether it is whole. It
+// uses up the iterator. The result is valid until the next call.
+func (w *Walker) Walk(frames experimental.StackIterator) (stack []uint64, whole bool) {
+	w.stack, w.module = w.stack[:0], 0
+	if native, ok := w.layout.open(frames); ok {
+		if w.addresses, ok = native.returnAddresses(w.addresses[:0]); ok {
+			whole = w.resolve(native, frames)
+			return w.stack, whole
+		}
+	}
+	for frames.Next() {
+		w.stack = append(w.stack, w.locate(w.frame(frames)))
+	}
+	return w.stack, w.Interpreted || (len(w.stack) > 0 && len(w.stack) < iteratorLimit)
+}
+
+// resolve has the iterator look up each address that has not been seen before.
+// That fails once the compiled module has been closed.
+func (w *Walker) resolve(native nativeStack, frames experimental.StackIterator) bool {
+	for _, address := range w.addresses {
+		location, ok := w.located[address]
+		if !ok {
+			if w.module == 0 && native.seek(w.addresses[0], frames) {
+				w.frame(frames)
+			}
+			if !native.seek(address, frames) {
+				return false
+			}
+			if w.located == nil {
+				w.located = map[uintptr]uint64{}
+			}
+			location = w.locate(w.frame(frames))
+			w.located[address] = location
+		}
+		w.stack = append(w.stack, location)
+	}
+	return true
+}
+
+// frame describes the iterator's current frame. The first of a walk says which
+// module is ours.
+func (w *Walker) frame(frames experimental.StackIterator) Frame {
+	function := frames.Function()
+	definition := function.Definition()
+	module := moduleOf(definition)
+	if w.module == 0 {
+		w.module = module
+	}
+	return Frame{definition, module != w.module, uint32(function.SourceOffsetForPC(frames.ProgramCounter()))}
+}
+
+// moduleOf tells modules apart, which names cannot do. A module keeps its
+// definitions in one array, and this is that array's address.
+func moduleOf(definition api.FunctionDefinition) uintptr {
+	v := reflect.ValueOf(definition)
+	if v.Kind() != reflect.Pointer {
+		return 1
+	}
+	return v.Pointer() - uintptr(definition.Index())*v.Type().Elem().Size()
+}
