@@ -1,0 +1,106 @@
+package wazeroheap
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/heapsample/heapsample/internal/filter"
+	"github.com/heapsample/heapsample/internal/probe"
+)
+
+// Context returns the context with which to compile [Profiler.Wasm] and to
+// instantiate it. Calls into the guest do not need it.
+//
+// Function listeners that are already in ctx keep working, and so do other
+// profilers. A listener factory added later replaces them all, so call this last.
+func (p *Profiler) Context(ctx context.Context) context.Context {
+	return &listening{
+		Context:  context.WithValue(ctx, profilerKey{p.program.probed.ID}, p),
+		profiler: p,
+	}
+}
+
+// profilerKey finds the profiler for a rewritten module.
+type profilerKey struct{ id string }
+
+// A listening context adds the profiler's listeners to its parent's.
+type listening struct {
+	context.Context
+	profiler *Profiler
+}
+
+// factoryProbe has a value for one key, wazero's, which is not exported.
+var factoryProbe = experimental.WithFunctionListenerFactory(context.Background(), factory{})
+
+func (c *listening) Value(key any) any {
+	value := c.Context.Value(key)
+	if factoryProbe.Value(key) == nil {
+		return value
+	}
+	others, _ := value.(experimental.FunctionListenerFactory)
+	return factory{c.profiler, others}
+}
+
+// A factory listens to the two functions that the probes added, and leaves the
+// rest to others. No function needs both, so wazero's multiplexer, which is not
+// safe for concurrent instances, is not used.
+type factory struct {
+	profiler *Profiler
+	others   experimental.FunctionListenerFactory
+}
+
+func (f factory) NewFunctionListener(def api.FunctionDefinition) experimental.FunctionListener {
+	if exports, probed := def.ExportNames(), f.profiler.program.probed; len(exports) > 0 {
+		switch {
+		case slices.Contains(exports, probed.Name(probe.Start)):
+			return startListener{f.profiler}
+		case slices.Contains(exports, probed.Name(probe.Event)):
+			return experimental.FunctionListenerFunc(f.profiler.onEvent)
+		case slices.Contains(exports, probed.Name(probe.Mark)):
+			return nil // it is called with the ledger locked
+		}
+	}
+	if f.others == nil {
+		return nil
+	}
+	return f.others.NewFunctionListener(def)
+}
+
+// A startListener binds each instance before any of its code runs.
+//
+// wazero shares compiled code between equal modules, listeners and all, so a
+// listener may hear of another profiler's instances. The context of the
+// instantiation says whose they are.
+type startListener struct{ compiledBy *Profiler }
+
+func (l startListener) Before(ctx context.Context, module api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
+	p, ok := ctx.Value(profilerKey{l.compiledBy.program.probed.ID}).(*Profiler)
+	if !ok {
+		p = l.compiledBy
+	}
+	p.bind(module)
+}
+
+func (startListener) After(context.Context, api.Module, api.FunctionDefinition, []uint64) {}
+
+// Abort forgets an instance that failed to start, which wazero never closes.
+func (startListener) Abort(_ context.Context, module api.Module, _ api.FunctionDefinition, _ error) {
+	if in := instanceOf(module); in != nil {
+		in.profiler.pool.remove(in)
+	}
+}
+
+func (p *Profiler) onEvent(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, frames experimental.StackIterator) {
+	if in := instanceOf(module); in != nil {
+		in.handle(ctx, params, frames)
+		return
+	}
+	// Its profiler has been closed: see that it does not call again.
+	m := newMirror(module, p.program.probed)
+	m.SetLimit(math.MaxInt64)
+	m.fill(0, filter.Slots, false)
+}

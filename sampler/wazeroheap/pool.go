@@ -1,0 +1,114 @@
+package wazeroheap
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tetratelabs/wazero/api"
+)
+
+// instances maps an api.Module to its *instance, for all profilers: a listener
+// cannot know which of them it is serving.
+var instances sync.Map
+
+func instanceOf(module api.Module) *instance {
+	found, _ := instances.Load(module)
+	in, _ := found.(*instance)
+	return in
+}
+
+// sweepEvery bounds how long a closed instance's memory is held on to.
+const sweepEvery = time.Second
+
+// A pool is a profiler's open instances.
+//
+// It learns that one has closed by looking: before each snapshot, as others are
+// added, and on a timer. wazero's close notifier would replace the embedder's,
+// and does not say which instance it is about.
+type pool struct {
+	mu     sync.Mutex
+	open   map[*instance]struct{}
+	added  int // since the last sweep
+	timer  *time.Timer
+	closed bool
+}
+
+// makeRoom sweeps before an instance is added, so that one which replaces
+// another is not counted beside it. In a large pool it does so less often.
+func (p *pool) makeRoom() {
+	p.mu.Lock()
+	p.added++
+	due := p.added*64 >= len(p.open)
+	p.mu.Unlock()
+	if due {
+		p.sweep()
+	}
+}
+
+func (p *pool) add(in *instance) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	if p.open == nil {
+		p.open = map[*instance]struct{}{}
+	}
+	p.open[in] = struct{}{}
+	instances.Store(in.module, in)
+	if p.timer == nil {
+		p.timer = time.AfterFunc(sweepEvery, p.tick)
+	}
+}
+
+func (p *pool) tick() {
+	p.sweep()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.open) == 0 {
+		p.timer = nil
+	} else {
+		p.timer.Reset(sweepEvery)
+	}
+}
+
+func (p *pool) sweep() {
+	var gone []*instance
+	p.mu.Lock()
+	p.added = 0
+	for in := range p.open {
+		if in.module.IsClosed() {
+			gone = append(gone, in)
+		}
+	}
+	p.mu.Unlock()
+	p.remove(gone...)
+}
+
+// remove takes an instance out of the pool last, so that a sweep at the same time
+// also waits for it to leave the ledger.
+func (p *pool) remove(gone ...*instance) {
+	for _, in := range gone {
+		in.thread.Leave()
+		instances.Delete(in.module)
+		p.mu.Lock()
+		delete(p.open, in)
+		p.mu.Unlock()
+	}
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	p.closed = true
+	all := slices.Collect(maps.Keys(p.open))
+	p.mu.Unlock()
+	p.remove(all...)
+}
+
+func (p *pool) isClosed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.closed
+}

@@ -1,0 +1,64 @@
+package wazeroheap
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/probe"
+	"github.com/heapsample/heapsample/internal/symbol"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/sampler/internal/ledger"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// A program is what is known of the module. It is the ledger's Source.
+type program struct {
+	name    string
+	module  *wasmbin.Module
+	symbols *symbol.Table
+	plan    allocator.Plan
+	probed  *probe.Module
+	static  tree.Part
+	pool    *pool
+
+	mu       sync.Mutex
+	warnings []string
+	foreign  []string // names of other modules' functions
+}
+
+func (p *program) warn(warning string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.Contains(p.warnings, warning) {
+		p.warnings = append(p.warnings, warning)
+	}
+}
+
+// layout describes a memory that starts at that size.
+func (p *program) layout(initial int64) ledger.Layout {
+	traced := slices.ContainsFunc(p.plan.Hooks, func(h allocator.Hook) bool { return p.module.Funcs[h.Func].Body == nil })
+	missing := p.plan.Missing() != nil
+	return ledger.Layout{
+		Initial: initial, Static: p.static, Shared: p.module.Memory.Shared,
+		Blind: missing || traced, Partial: missing || len(p.plan.Warnings) > 0,
+	}
+}
+
+// Plumbing is part of ledger.Source.
+func (p *program) Plumbing(frame tree.Frame) bool { return symbol.Plumbing(frame) }
+
+// Refresh is part of ledger.Source.
+func (p *program) Refresh() { p.pool.sweep() }
+
+// Describe is part of ledger.Source.
+func (p *program) Describe(profile *tree.Profile, q ledger.Query) error {
+	if err := p.plan.Missing(); err != nil && q.View != tree.Growth {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	profile.Module = p.name
+	profile.Warnings = slices.Concat(p.warnings, p.symbols.Warnings())
+	return nil
+}

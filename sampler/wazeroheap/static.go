@@ -1,0 +1,49 @@
+package wazeroheap
+
+import (
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// staticPart returns the size of a module's data and stack: where its heap begins.
+//
+// The linker puts the stack after the data or before it, and the heap after both.
+// Data that starts as zeros has no segment, so the end of the last segment is
+// only a lower bound.
+func staticPart(m *wasmbin.Module) tree.Part {
+	initial := int64(m.Memory.Min) * wasmbin.PageSize
+	address := func(g wasmbin.Global) (int64, bool) {
+		value := int64(uint32(g.Value))
+		return value, g.Known && g.Type == wasmbin.I32 && value <= initial
+	}
+	exported, isExported := m.Export(wasmbin.KindGlobal, "__heap_base")
+	for i, g := range m.Globals {
+		named := g.Name == "__heap_base" || g.Name == "~lib/memory/__heap_base" || (isExported && uint32(i) == exported)
+		if base, ok := address(g); ok && named {
+			return tree.Part{Bytes: base, Certainty: tree.Exact}
+		}
+	}
+	var dataEnd int64
+	for _, s := range m.Data {
+		if s.Placed {
+			dataEnd = min(initial, max(dataEnd, int64(s.Address)+int64(len(s.Bytes))))
+		}
+	}
+	part := tree.Part{Bytes: dataEnd, Certainty: tree.Unknown}
+	if i := slices.IndexFunc(m.Globals, func(g wasmbin.Global) bool { return g.Mutable }); i >= 0 {
+		if top, ok := address(m.Globals[i]); ok && top >= dataEnd {
+			part.Bytes = top
+			if dataEnd > 0 && m.Globals[i].Name == "__stack_pointer" {
+				part.Certainty = tree.Exact
+			} else if dataEnd > 0 {
+				part.Certainty = tree.Estimated
+			}
+		}
+	}
+	if part.Certainty == tree.Unknown && initial-part.Bytes < wasmbin.PageSize {
+		part.Certainty = tree.Estimated
+	}
+	return part
+}
