@@ -1,0 +1,154 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// An entry is the call that runs a guest.
+type entry struct {
+	name    string
+	args    []string // what WASI shows the guest
+	params  []uint64
+	results []wasmbin.ValType
+}
+
+func findEntry(m *wasmbin.Module, invoke string, args []string) (entry, error) {
+	if invoke == "" {
+		return entry{name: "_start", args: args}, nil
+	}
+	function, ok := m.Export(wasmbin.KindFunc, invoke)
+	if !ok {
+		return entry{}, fmt.Errorf("there is no exported function %q to invoke; %s", invoke, listExports(m))
+	}
+	signature, given := m.Signature(function), args[1:]
+	if invoke == "_start" && len(signature.Params) == 0 {
+		return entry{name: invoke, args: args}, nil
+	}
+	if len(given) != len(signature.Params) {
+		return entry{}, fmt.Errorf("%s%s takes %d arguments, not %d; give them after the module", invoke, signature, len(signature.Params), len(given))
+	}
+	e := entry{name: invoke, args: args[:1], results: signature.Results}
+	for i, t := range signature.Params {
+		value, err := encode(t, given[i])
+		if err != nil {
+			return entry{}, fmt.Errorf("argument %d of %s%s is %q, which is not a number of type %s", i+1, invoke, signature, given[i], t)
+		}
+		e.params = append(e.params, value)
+	}
+	return e, nil
+}
+
+// CheckEntry reports whether Run would have something to call.
+func CheckEntry(m *wasmbin.Module, config Config) error {
+	if _, ok := m.Export(wasmbin.KindFunc, "_start"); !ok && config.Invoke == "" {
+		return fmt.Errorf("the module has no _start, so name a function with --invoke; %s", listExports(m))
+	}
+	_, err := findEntry(m, config.Invoke, config.Args)
+	return err
+}
+
+func listExports(m *wasmbin.Module) string {
+	const most = 8
+	var names []string
+	for _, e := range m.Exports {
+		if e.Kind == wasmbin.KindFunc && !strings.HasPrefix(e.Name, "heapsample:") {
+			names = append(names, strconv.Quote(e.Name))
+		}
+	}
+	if len(names) == 0 {
+		return "it exports no functions"
+	} else if len(names) > most {
+		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return "it exports " + strings.Join(names, ", ")
+}
+
+func encode(t wasmbin.ValType, text string) (uint64, error) {
+	switch t {
+	case wasmbin.I32:
+		v, err := integer(text, 32)
+		return uint64(uint32(v)), err
+	case wasmbin.I64:
+		return integer(text, 64)
+	case wasmbin.F32:
+		v, err := strconv.ParseFloat(text, 32)
+		return api.EncodeF32(float32(v)), err
+	case wasmbin.F64:
+		v, err := strconv.ParseFloat(text, 64)
+		return api.EncodeF64(v), err
+	default:
+		return 0, errors.ErrUnsupported
+	}
+}
+
+// integer reads a signed or unsigned number, in decimal or after 0x.
+func integer(text string, bits int) (uint64, error) {
+	if digits, ok := strings.CutPrefix(text, "0x"); ok {
+		return strconv.ParseUint(digits, 16, bits)
+	} else if v, err := strconv.ParseInt(text, 10, bits); err == nil {
+		return uint64(v), nil
+	}
+	return strconv.ParseUint(text, 10, bits)
+}
+
+func decode(t wasmbin.ValType, value uint64) string {
+	switch t {
+	case wasmbin.I32:
+		return fmt.Sprint(api.DecodeI32(value))
+	case wasmbin.F32:
+		return fmt.Sprint(api.DecodeF32(value))
+	case wasmbin.F64:
+		return fmt.Sprint(api.DecodeF64(value))
+	default:
+		return fmt.Sprint(int64(value))
+	}
+}
+
+func (e entry) call(ctx context.Context, module api.Module) ([]string, error) {
+	const initialize = "_initialize"
+	if f := module.ExportedFunction(initialize); f != nil && e.name != initialize && e.name != "_start" {
+		if _, err := f.Call(ctx); err != nil {
+			return nil, err
+		}
+	}
+	f := module.ExportedFunction(e.name)
+	if f == nil {
+		return nil, fmt.Errorf("the module does not export %s", e.name)
+	}
+	values, err := f.Call(ctx, e.params...)
+	if err != nil {
+		return nil, err
+	}
+	var results []string
+	for i, t := range e.results {
+		results = append(results, decode(t, values[i]))
+	}
+	return results, nil
+}
+
+// ran reports whether an instantiation failed in the guest's own start section.
+func ran(err error) bool {
+	_, exited := errors.AsType[*sys.ExitError](err)
+	return exited || strings.HasPrefix(err.Error(), "start ")
+}
+
+// end records how a thread stopped, unless another has ended the guest already.
+func (h *Host) end(results []string, err error) {
+	ending := Ending{Trap: err, Results: results}
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		ending = Ending{Code: exit.ExitCode()}
+	}
+	select {
+	case h.ended <- ending:
+	default:
+	}
+}

@@ -1,0 +1,168 @@
+// Package host runs a module as a program: WASI, wasi-threads, the imports of a
+// standalone Emscripten build, and stand-ins for whatever else it asks for. It
+// knows nothing of profiling.
+package host
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"sync"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// Features is every feature that wazero can enable.
+const Features = api.CoreFeaturesV2 | experimental.CoreFeaturesThreads | experimental.CoreFeaturesTailCall |
+	experimental.CoreFeaturesExtendedConst | experimental.CoreFeaturesExceptionHandling |
+	experimental.CoreFeaturesTypedFunctionReferences
+
+// Config is what the guest is given.
+type Config struct {
+	// Args holds the program's name and its arguments.
+	Args []string
+	// Invoke names an export to call in place of _start. The arguments are then its
+	// parameters.
+	Invoke         string
+	Env            []Variable
+	Dirs           []Dir
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// MaxMemory limits linear memory, in bytes, unless it is 0.
+	MaxMemory int64
+	// Cache is the folder for compiled code, or empty for none.
+	Cache string
+	// Collector, if there is one, is told when the guest is waiting on WASI.
+	Collector *Collector
+	// Warn is told what the guest cannot be given. It may be nil.
+	Warn func(string)
+}
+
+// A Host is a compiled guest with its imports.
+type Host struct {
+	config   Config
+	module   *wasmbin.Module
+	entry    entry
+	runtime  wazero.Runtime
+	compiled wazero.CompiledModule
+	ended    chan Ending // holds the first ending of any thread
+
+	mu   sync.Mutex
+	main api.Module
+
+	spawning   sync.Mutex
+	lastThread uint32
+}
+
+// An Ending is how a guest stopped.
+type Ending struct {
+	Code uint32
+	// Trap is nil if the guest returned or exited.
+	Trap error
+	// Results holds what an invoked function returned.
+	Results []string
+}
+
+// New compiles a module and provides its imports.
+func New(ctx context.Context, wasm []byte, config Config) (*Host, error) {
+	m, err := wasmbin.Parse(wasm)
+	if err != nil {
+		return nil, err
+	}
+	if config.Warn == nil {
+		config.Warn = func(string) {}
+	}
+	h := &Host{config: config, module: m, ended: make(chan Ending, 1)}
+	if h.entry, err = findEntry(m, config.Invoke, config.Args); err != nil {
+		return nil, err
+	}
+	settings := wazero.NewRuntimeConfig().WithCoreFeatures(Features)
+	if config.MaxMemory > 0 && m.Memory != nil {
+		pages := min(config.MaxMemory/wasmbin.PageSize, 1<<16)
+		if pages < int64(m.Memory.Min) {
+			return nil, fmt.Errorf("the module starts with %s of memory, more than the limit; raise --max-memory",
+				bytesize.Format(float64(m.Memory.Min)*wasmbin.PageSize))
+		}
+		settings = settings.WithMemoryLimitPages(uint32(pages))
+	}
+	if err := h.compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), settings, wasm); err != nil {
+		return nil, err
+	}
+	if err := h.provideImports(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot provide the module's imports: %w", err), h.Close(ctx))
+	}
+	return h, nil
+}
+
+// Instantiate makes the guest's first instance, and runs only its start section.
+func (h *Host) Instantiate(ctx context.Context) (api.Module, error) {
+	c, files := h.config, wazero.NewFSConfig()
+	for _, d := range c.Dirs {
+		if d.ReadOnly {
+			files = files.WithReadOnlyDirMount(d.Host, d.Guest)
+		} else {
+			files = files.WithDirMount(d.Host, d.Guest)
+		}
+	}
+	settings := bare().WithArgs(h.entry.args...).WithFSConfig(files).
+		WithStdin(c.Stdin).WithStdout(c.Stdout).WithStderr(c.Stderr).
+		WithSysWalltime().WithSysNanotime().WithSysNanosleep().WithOsyield(runtime.Gosched).WithRandSource(rand.Reader)
+	for _, v := range c.Env {
+		settings = settings.WithEnv(v.Key, v.Value)
+	}
+	module, err := h.runtime.InstantiateModule(ctx, h.compiled, settings)
+	if err != nil {
+		return nil, err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.main = module
+	return module, nil
+}
+
+// bare configures an instance that has no name, and that nothing is called on.
+func bare() wazero.ModuleConfig { return wazero.NewModuleConfig().WithName("").WithStartFunctions() }
+
+// Run runs the guest until it returns, or until any of its threads exits or
+// traps. Its instances stay open, and other threads may still be running. The
+// error is for a guest that could not be started.
+func (h *Host) Run(ctx context.Context) (Ending, error) {
+	failed := make(chan error, 1)
+	go func() {
+		defer h.config.Collector.guard(h)()
+		module, err := h.Instantiate(ctx)
+		if err != nil && !ran(err) {
+			failed <- fmt.Errorf("cannot instantiate the module: %w", err)
+			return
+		}
+		var results []string
+		if err == nil {
+			results, err = h.entry.call(ctx, module)
+		}
+		h.end(results, err)
+	}()
+	select {
+	case ending := <-h.ended:
+		return ending, nil
+	case err := <-failed:
+		return Ending{}, err
+	}
+}
+
+// Main returns the guest's first instance, or nil if there is none yet.
+func (h *Host) Main() api.Module {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.main
+}
+
+// Close releases the instances and the compiled code. No thread may be running.
+func (h *Host) Close(ctx context.Context) error { return h.runtime.Close(ctx) }
