@@ -1,0 +1,28 @@
+;; An allocator that leaves by every way there is, and overwrites its parameter.
+;; The start section keeps 11 bytes, and _start 1+2+3+4+5+6+7 more.
+(module
+  (type $alloc (func (param i32) (result i32)))
+  (memory (export "memory") 1)
+  (global $next (mut i32) (i32.const 1024))
+  (table funcref (elem $bump))
+  (func $bump (type $alloc)
+    (global.get $next)
+    (global.set $next (i32.add (global.get $next) (i32.const 64))))
+  (func $take (type $alloc) (local $way i32)
+    (local.set $way (local.get 0))
+    (local.set 0 (i32.const 999))
+    (if (i32.eq (local.get $way) (i32.const 1)) (then (block (loop (return (call $bump (local.get 0)))))))
+    (if (i32.eq (local.get $way) (i32.const 2)) (then (br 1 (call $bump (local.get 0)))))
+    (if (i32.eq (local.get $way) (i32.const 3)) (then (return_call $bump (local.get 0))))
+    (if (i32.eq (local.get $way) (i32.const 4)) (then (return_call_indirect (type $alloc) (local.get 0) (i32.const 0))))
+    (if (i32.eq (local.get $way) (i32.const 5)) (then (br_table 1 1 (call $bump (local.get 0)) (i32.const 0))))
+    (drop (br_if 0 (call $bump (local.get 0)) (i32.eq (local.get $way) (i32.const 6))))
+    (call $bump (local.get 0)))
+  (func $give (param i32))
+  (func $early (drop (call $take (i32.const 11))))
+  (start $early)
+  (func $each_way (export "_start") (local $size i32)
+    (loop $again
+      (drop (call $take (local.tee $size (i32.add (local.get $size) (i32.const 1)))))
+      (br_if $again (i32.lt_u (local.get $size) (i32.const 7)))))
+  (func (export "next") (result i32) (global.get $next)))
