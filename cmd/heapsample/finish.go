@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/heapsample/heapsample/chromefmt"
+	"github.com/heapsample/heapsample/internal/atomicfile"
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/tree"
+)
+
+func (r *run) take(view tree.View) (*tree.Profile, error) {
+	p, err := r.recording.Snapshot(r.query(view))
+	if err != nil {
+		return nil, err
+	}
+	p.Warnings = append(p.Warnings, r.warnings...)
+	if r.snapshots == 0 {
+		p.Run = "" // it has no sibling, and without this the same seed gives the same file
+	}
+	return p, nil
+}
+
+func (r *run) write(view tree.View, snapshot int) (report.File, error) {
+	p, err := r.take(view)
+	if err != nil {
+		return report.File{}, err
+	}
+	path := r.outputs.path(view, snapshot)
+	if err := atomicfile.Write(path, func(w io.Writer) error { return chromefmt.Write(w, p) }); err != nil {
+		return report.File{Profile: p}, err
+	}
+	return report.File{Profile: p, Path: path}, nil
+}
+
+func (r *run) writeTimeline() error {
+	if r.timeline == "" {
+		return nil
+	}
+	return atomicfile.Write(r.timeline, func(w io.Writer) error {
+		return timelineWriters[filepath.Ext(r.timeline)](w, filepath.Base(r.path), r.recording.Timeline())
+	})
+}
+
+// writeSnapshot writes numbered files while the guest runs. A failure is no reason
+// to end the run.
+func (r *run) writeSnapshot() {
+	r.snapshots++
+	for _, view := range r.views {
+		if file, err := r.write(view, r.snapshots); err != nil {
+			r.warn(err.Error())
+		} else {
+			r.say("wrote %s: %s", file.Path, report.Headline(file.Profile))
+		}
+	}
+	if err := r.writeTimeline(); err != nil {
+		r.warn(err.Error())
+	}
+}
+
+// finish stops the recording, writes every file that it can, and sums up.
+func (r *run) finish() error {
+	errs := []error{r.profiler.Close()}
+	summary := report.Summary{Timeline: r.timeline}
+	for views := slices.Clone(r.views); len(views) > 0; views = views[1:] {
+		file, err := r.write(views[0], 0)
+		if errs = append(errs, err); file.Profile == nil {
+			continue
+		}
+		summary.Files = append(summary.Files, file)
+		if len(summary.Files) == 1 && file.Profile.Failure != nil && !slices.Equal(r.views, viewsFlag{tree.Growth}) {
+			views = append(views, tree.OutOfMemory)
+		}
+	}
+	if err := r.writeTimeline(); err != nil {
+		errs, summary.Timeline = append(errs, err), ""
+	}
+	if r.views[0] == tree.Live && !slices.Contains(r.views, tree.Peak) {
+		summary.Peak, _ = r.take(tree.Peak) // only a hint: some runtimes have no such view
+	}
+	summary.Print(r.err)
+	return errors.Join(errs...)
+}

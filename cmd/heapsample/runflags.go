@@ -1,0 +1,148 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/internal/host"
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/tree"
+)
+
+type runFlags struct {
+	set *pflag.FlagSet
+
+	interval                  intervalFlag
+	views                     viewsFlag
+	output, timeline          string
+	every                     time.Duration
+	seed                      uint64
+	depth                     int
+	lines, plumbing, tracing  bool
+	dirs, env, hooks, symbols []string
+	invoke, cache             string
+	maxMemory                 sizeFlag
+}
+
+func newRunFlags(set *pflag.FlagSet) *runFlags {
+	f := &runFlags{set: set, interval: 512 << 10, views: viewsFlag{tree.Live}}
+	set.Var(&f.interval, "interval", "mean bytes between samples, or \"exact\" for every block")
+	set.StringVarP(&f.output, "output", "o", "", "write the profile to this `file` (default MODULE.heapprofile, in this folder)")
+	set.Var(&f.views, "view", "live, peak, total, growth, a comma list, or all; further views go beside the first")
+	set.StringVar(&f.timeline, "timeline", "", "also chart the heap over time, in a .svg or .json `file`")
+	set.DurationVar(&f.every, "every", 0, "also write a numbered snapshot this often, as in 10s (SIGUSR1 asks for one)")
+	set.Uint64Var(&f.seed, "seed", 0, "repeat the samples of an earlier run (default random)")
+	set.IntVar(&f.depth, "depth", 128, "most frames in a stack; a deeper one keeps both ends")
+	set.BoolVar(&f.lines, "lines", false, "tell call sites apart, not just functions")
+	set.BoolVar(&f.plumbing, "plumbing", false, "show the library frames between your code and the allocator")
+	set.StringArrayVar(&f.symbols, "symbols", nil, "take names and lines from a debug `file`, twin, source map or .symbols file")
+	set.StringArrayVar(&f.hooks, "hook", nil, "name an allocator's function, as `ROLE=FUNC` (see \"heapsample hooks --help\")")
+	set.BoolVar(&f.tracing, "tracing", false, "take events from Emscripten's tracing calls, not from the allocator")
+	set.StringArrayVar(&f.dirs, "dir", nil, "give the guest a folder, as `HOST[:GUEST][:ro]`")
+	set.StringArrayVar(&f.env, "env", nil, "give the guest a variable, as `KEY=VALUE`")
+	set.StringVar(&f.invoke, "invoke", "", "call this `export`, with the guest arguments as its parameters")
+	set.Var(&f.maxMemory, "max-memory", "refuse to grow linear memory past this size")
+	set.StringVar(&f.cache, "cache", "", "keep compiled code in this `folder`, or \"off\" (default in the user's cache folder)")
+	return f
+}
+
+func (f *runFlags) options() sampler.Options {
+	options := sampler.Options{
+		Interval: int64(f.interval), Depth: f.depth, KeepClosed: true,
+		IncludeFreed: slices.Contains(f.views, tree.Total), Timeline: f.timeline != "",
+	}
+	if f.set.Changed("seed") {
+		options.Seed = &f.seed
+	}
+	return options
+}
+
+func (f *runFlags) query(view tree.View) sampler.Query {
+	return sampler.Query{View: view, Lines: f.lines, Plumbing: f.plumbing}
+}
+
+// hostConfig checks the flags, and returns what they give the guest.
+func (f *runFlags) hostConfig(c console, args []string) (host.Config, error) {
+	config := host.Config{
+		Args: args, Invoke: f.invoke, Stdin: c.in, Stdout: c.out, Stderr: c.err, MaxMemory: int64(f.maxMemory), Cache: f.cache,
+	}
+	switch {
+	case f.depth < 1:
+		return config, errors.New("--depth must be at least 1; the default is 128")
+	case f.set.Changed("every") && f.every < time.Millisecond:
+		return config, errors.New("--every must be at least 1ms, as in --every 10s")
+	case f.set.Changed("max-memory") && f.maxMemory == 0:
+		return config, errors.New("--max-memory must be above zero, as in --max-memory 256M")
+	}
+	if f.cache == "off" {
+		config.Cache = ""
+	} else if dir, err := os.UserCacheDir(); err == nil && f.cache == "" {
+		config.Cache = filepath.Join(dir, "heapsample")
+	}
+	for _, text := range f.dirs {
+		dir, err := host.ParseDir(text)
+		if err != nil {
+			return config, err
+		}
+		config.Dirs = append(config.Dirs, dir)
+	}
+	for _, text := range f.env {
+		variable, err := host.ParseVariable(text)
+		if err != nil {
+			return config, err
+		}
+		config.Env = append(config.Env, variable)
+	}
+	return config, nil
+}
+
+type intervalFlag int64
+
+func (*intervalFlag) Type() string     { return "size" }
+func (i *intervalFlag) String() string { return fmt.Sprintf("%dk", *i>>10) }
+
+func (i *intervalFlag) Set(text string) error {
+	if text == "exact" {
+		*i = sampler.Exact
+		return nil
+	}
+	n, err := bytesize.Parse(text)
+	if err == nil && n == 0 {
+		return errors.New(`the interval must be above zero; "exact" records every block`)
+	}
+	*i = intervalFlag(n)
+	return err
+}
+
+type viewsFlag []tree.View
+
+var allViews = viewsFlag{tree.Live, tree.Peak, tree.Total, tree.Growth}
+
+func (*viewsFlag) Type() string     { return "views" }
+func (v *viewsFlag) String() string { return strings.Trim(fmt.Sprint(*v), "[]") }
+
+func (v *viewsFlag) Set(text string) error {
+	*v = nil
+	for name := range strings.SplitSeq(text, ",") {
+		views := viewsFlag{tree.View(strings.TrimSpace(name))}
+		if views[0] == "all" {
+			views = allViews
+		} else if !slices.Contains(allViews, views[0]) {
+			return fmt.Errorf("there is no view %q; use live, peak, total, growth or all", name)
+		}
+		for _, view := range views {
+			if !slices.Contains(*v, view) {
+				*v = append(*v, view)
+			}
+		}
+	}
+	return nil
+}

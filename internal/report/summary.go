@@ -1,0 +1,169 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// A File is a profile and where it was written. Path is empty if that failed.
+type File struct {
+	Profile *tree.Profile
+	Path    string
+}
+
+// A Summary is what is said at the end of a run.
+type Summary struct {
+	// Files has the main profile first.
+	Files []File
+	// Peak, if there is one, is shown when the main profile is far below it.
+	Peak *tree.Profile
+	// Timeline is the path of the timeline, if one was written.
+	Timeline string
+}
+
+const (
+	topSites     = 5
+	failedFrames = 8
+)
+
+var viewPhrases = map[tree.View]string{
+	tree.Live: "live", tree.Peak: "live at the peak", tree.Total: "allocated in all",
+	tree.Growth: "added to linear memory", tree.OutOfMemory: "live when the request failed",
+}
+
+// Headline gives a profile's total in one line.
+func Headline(p *tree.Profile) string {
+	total := p.Root.Total()
+	text := Amount(total) + " " + viewPhrases[p.View]
+	switch {
+	case p.View == tree.Growth:
+		return fmt.Sprintf("%s (%.0f bytes in %s)", text, total.Bytes, counted(total.Samples, "step"))
+	case p.Interval == 1:
+		return fmt.Sprintf("%s (exactly %.0f bytes in %s)", text, total.Bytes, counted(int64(total.Objects), "block"))
+	default:
+		return fmt.Sprintf("%s (%s, one per %s)", text, counted(total.Samples, "sample"), bytesize.Format(float64(p.Interval)))
+	}
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Print writes the summary.
+func (s Summary) Print(w io.Writer) {
+	if len(s.Files) == 0 {
+		return
+	}
+	main := s.Files[0].Profile
+	for i, file := range s.Files {
+		if file.Profile.View == tree.OutOfMemory {
+			printFailure(w, main.Failure)
+		}
+		fmt.Fprintln(w, "heapsample:", Headline(file.Profile))
+		if i == 0 || file.Profile.View == tree.OutOfMemory {
+			printSites(w, file.Profile)
+		}
+	}
+	if main.Failure != nil && s.Files[len(s.Files)-1].Profile.View != tree.OutOfMemory {
+		printFailure(w, main.Failure)
+	}
+	if s.Peak != nil && s.Peak.Root.Total().Bytes > 2*main.Root.Total().Bytes {
+		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", Headline(s.Peak))
+	}
+	printAccount(w, main.Memory)
+	s.printWarnings(w)
+	s.printPaths(w)
+}
+
+func printSites(w io.Writer, p *tree.Profile) {
+	functions := p.Rank()
+	for _, f := range functions[:min(len(functions), topSites)] {
+		if f.Self.Bytes > 0 {
+			fmt.Fprintf(w, "  %22s  %s\n", Amount(f.Self), located(f.Frame))
+		}
+	}
+}
+
+func located(f tree.Frame) string {
+	const longest = 100
+	text := Name(f)
+	if runes := []rune(text); len(runes) > longest {
+		text = string(runes[:longest-3]) + "..."
+	}
+	if f.Line > 0 {
+		text += fmt.Sprintf("  %s:%d", Text(path.Base(f.File)), f.Line)
+	}
+	return text
+}
+
+func printFailure(w io.Writer, f *tree.Failure) {
+	what := "an allocation"
+	if f.Grow {
+		what = "a memory.grow"
+	}
+	fmt.Fprintf(w, "heapsample: out of memory: %s of %s (%d bytes) failed", what, bytesize.Format(float64(f.Size)), f.Size)
+	if len(f.Stack) > failedFrames {
+		fmt.Fprintf(w, " (the inner %d frames of %d)", failedFrames, len(f.Stack))
+	}
+	fmt.Fprintln(w)
+	for _, frame := range slices.Backward(f.Stack[max(0, len(f.Stack)-failedFrames):]) {
+		fmt.Fprintln(w, "  at", located(frame))
+	}
+}
+
+func printAccount(w io.Writer, a *tree.Account) {
+	if a == nil {
+		return
+	}
+	fmt.Fprintf(w, "heapsample: linear memory is %s\n", bytesize.Format(float64(a.Size)))
+	line := func(part tree.Part, name string) {
+		fmt.Fprintf(w, "  %22s  %s (%s)\n", bytesize.Format(float64(part.Bytes)), name, part.Certainty)
+	}
+	line(a.Static, "static data and stack")
+	line(a.Live, "live heap")
+	line(a.Held, "held by the allocator, not in use")
+	line(a.Outside, "grown outside the allocator")
+}
+
+func (s Summary) printWarnings(w io.Writer) {
+	for i, file := range s.Files {
+		for _, warning := range file.Profile.Warnings {
+			if slices.ContainsFunc(s.Files[:i], func(f File) bool { return slices.Contains(f.Profile.Warnings, warning) }) {
+				continue
+			}
+			if i > 0 {
+				warning = fmt.Sprintf("%s view: %s", file.Profile.View, warning)
+			}
+			fmt.Fprintln(w, "heapsample: warning:", Text(warning))
+		}
+	}
+}
+
+func (s Summary) printPaths(w io.Writer) {
+	var paths []string
+	for _, file := range s.Files {
+		if file.Path != "" {
+			paths = append(paths, file.Path)
+		}
+	}
+	if len(paths) == 0 {
+		return
+	}
+	if s.Timeline != "" {
+		paths = append(paths, s.Timeline)
+	}
+	fmt.Fprintf(w, "heapsample: wrote %s\n  To open it in Chrome DevTools: Memory panel, Load profile.", strings.Join(paths, ", "))
+	if !strings.HasSuffix(paths[0], ".heapprofile") {
+		fmt.Fprint(w, " The name must end in .heapprofile.")
+	}
+	fmt.Fprintln(w)
+}
