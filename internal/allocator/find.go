@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,31 +19,71 @@ type Options struct {
 	Tracing bool
 }
 
-// families are tried in order, and the first to claim a function keeps it.
+// families are tried in order, and the first to claim a function keeps it. Code is
+// better evidence than a name, so the rules that read it come first.
 var families = []func(*search){
+	findDlmalloc,
+	findEmmalloc,
+	(*search).findWrappers,
+	findMimalloc,
 	findLibc,
+	findCxx,
+	findRust,
+	findZig,
 }
 
 // Find plans the probes for a module. names holds the raw name of each function,
 // or "". The error is about opts: for a module with no allocator, see Missing.
 func Find(m *wasmbin.Module, names []string, opts Options) (Plan, error) {
 	s := newSearch(m, names)
+	chosen, err := s.userHooks(opts.Hooks)
+	if err != nil {
+		return Plan{}, err
+	}
 	for _, family := range families {
 		family(s)
 	}
-	s.markForwarders()
-	for _, spec := range opts.Hooks {
-		h, err := s.userHook(spec)
-		if err != nil {
-			return Plan{}, fmt.Errorf("--hook %s: %w", spec, err)
+	s.settleNamed()
+	tracing := opts.Tracing || !s.anyHook(allocates) && !slices.ContainsFunc(chosen, allocates)
+	if tracing = tracing && s.useTracing(); opts.Tracing && !tracing {
+		return Plan{}, errors.New("--tracing: the module does not import emscripten_trace_record_allocation; link it with emcc --tracing, or leave the flag out")
+	}
+	for _, h := range chosen {
+		s.hooks[h.Func] = h
+	}
+	if !tracing {
+		s.checkNamed()
+		s.warnOtherAllocator()
+	}
+	s.warnNoFree()
+	return s.plan(), nil
+}
+
+func (s *search) plan() (p Plan) {
+	if s.anyHook(allocates) {
+		p.Warnings = s.warnings
+		for _, h := range s.matches() {
+			p.Hooks = append(p.Hooks, h.Hook)
 		}
-		s.hooks[h.Func] = &h
+	} else {
+		// A free without its malloc is of no use.
+		for _, h := range s.matches() {
+			s.doubt(h.Func, h.Role, h.Evidence+", but nothing was found that allocates")
+		}
+		s.doubtGlobalAllocs()
+		p.cause = "no known malloc, by name or by code"
+		if runtime := s.collector(); runtime != "" {
+			p.cause = "it is built with " + runtime + ", whose collected heap is not recognised"
+		} else if !slices.Contains(s.hasName, true) {
+			p.cause = "no names, no known malloc"
+		}
 	}
-	for _, h := range s.hooks {
-		s.plan.Hooks = append(s.plan.Hooks, *h)
+	for _, f := range slices.Sorted(maps.Keys(s.doubtful)) {
+		if s.hooks[f] == nil {
+			p.Doubtful = append(p.Doubtful, s.doubtful[f])
+		}
 	}
-	slices.SortFunc(s.plan.Hooks, func(a, b Hook) int { return cmp.Compare(a.Func, b.Func) })
-	return s.plan, nil
+	return p
 }
 
 // Missing returns an error that gives the cause and the remedy, unless some hook
@@ -51,65 +92,11 @@ func (p Plan) Missing() error {
 	if slices.ContainsFunc(p.Hooks, func(h Hook) bool { return h.Role.Allocates() }) {
 		return nil
 	}
-	return errors.New("no allocator found (no known malloc); build with names, or pass --hook malloc=#INDEX")
-}
-
-type search struct {
-	m     *wasmbin.Module
-	names []string
-	hooks map[uint32]*Hook
-	plan  Plan
-}
-
-func newSearch(m *wasmbin.Module, names []string) *search {
-	s := &search{m: m, names: make([]string, len(m.Funcs)), hooks: map[uint32]*Hook{}}
-	copy(s.names, names)
-	for _, e := range m.Exports {
-		if e.Kind == wasmbin.KindFunc && s.names[e.Index] == "" {
-			s.names[e.Index] = e.Name
+	causes := []string{cmp.Or(p.cause, "no known malloc")}
+	for _, h := range p.Doubtful {
+		if h.Role.Allocates() && len(causes) < 3 {
+			causes = append(causes, fmt.Sprintf("#%d may be %s, but: %s", h.Func, h.Role, h.Evidence))
 		}
 	}
-	return s
-}
-
-func findLibc(s *search) {
-	for i, name := range s.names {
-		f := uint32(i)
-		var h Hook
-		params, results := 1, 1
-		switch strings.TrimPrefix(name, "dl") {
-		case "malloc", "_Znwm", "_Znam", "operator new(unsigned long)", "operator new[](unsigned long)":
-			h = Hook{Role: Malloc, Size: Arg(0)}
-		case "free", "_ZdlPv", "_ZdaPv", "operator delete(void*)", "operator delete[](void*)":
-			h, results = Hook{Role: Free, Ptr: Arg(0)}, 0
-		case "calloc":
-			h, params = Hook{Role: Calloc, Count: Arg(0), Size: Arg(1)}, 2
-		case "realloc":
-			h, params = Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(1)}, 2
-		case "internal_memalign", "memalign", "aligned_alloc":
-			h, params = Hook{Role: Memalign, Size: Arg(1)}, 2
-		case "posix_memalign":
-			h, params = Hook{Role: Memalign, Size: Arg(2), Result: Stored, Address: Arg(0)}, 3
-		default:
-			continue
-		}
-		if s.m.Signature(f).IsI32(params, results) {
-			h.Func, h.Name, h.Evidence = f, name, "name"
-			s.hooks[f] = &h
-		}
-	}
-}
-
-// markForwarders spares the probe of a function that only passes its parameters
-// to another hook.
-func (s *search) markForwarders() {
-	for f, h := range s.hooks {
-		r, n := s.m.Instrs(f), int64(0)
-		for r.Next() && r.Op == wasmbin.LocalGet && r.A == n {
-			n++
-		}
-		callee := s.hooks[uint32(r.A)]
-		h.Forwards = r.Op == wasmbin.Call && callee != nil && callee != h && callee.Role == h.Role &&
-			r.Next() && r.Op == wasmbin.End
-	}
+	return fmt.Errorf("no allocator found (%s); build with names and without LTO, or pass --hook malloc=#INDEX", strings.Join(causes, "; "))
 }

@@ -91,4 +91,7 @@ type Plan struct {
 	// Warnings say what is missing, and what that does to the figures. They go
 	// into every profile.
 	Warnings []string
+
+	// cause says why no hook allocates.
+	cause string
 }

@@ -30,6 +30,38 @@ var userRoles = map[Role]userRole{
 	Ignore:   {},
 }
 
+// user is the family of the hooks that the user names.
+const user = "--hook"
+
+// userHooks reads the values of --hook, and checks them against one another.
+func (s *search) userHooks(specs []string) (hooks []*match, err error) {
+	for _, spec := range specs {
+		h, err := s.userHook(spec)
+		if err == nil && slices.ContainsFunc(hooks, func(other *match) bool { return other.Func == h.Func && other.Hook != h }) {
+			err = fmt.Errorf("#%d is hooked twice; give a function one role", h.Func)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--hook %s: %w", spec, err)
+		}
+		hooks = append(hooks, &match{Hook: h, family: user})
+	}
+	for i, release := range hooks {
+		if release.Role != Release {
+			continue
+		}
+		released := false
+		for _, h := range hooks {
+			if h.Role.Allocates() && (h.Arena == 0) == (release.Arena == 0) {
+				h.InArena, released = true, true
+			}
+		}
+		if !released {
+			return nil, fmt.Errorf("--hook %s: it would release nothing; hook the function that allocates too, and give arena=N to both or to neither", specs[i])
+		}
+	}
+	return hooks, nil
+}
+
 // userHook reads ROLE=FUNC[:KEY=N,...].
 func (s *search) userHook(spec string) (Hook, error) {
 	roleName, target, ok := strings.Cut(spec, "=")
@@ -45,7 +77,7 @@ func (s *search) userHook(spec string) (Hook, error) {
 	if err != nil {
 		return Hook{}, err
 	}
-	h := Hook{Role: Role(roleName), Func: f, Name: s.names[f], Evidence: "--hook"}
+	h := Hook{Role: Role(roleName), Func: f, Name: s.names[f], Evidence: user}
 	if h.Role == Ignore && settings == "" {
 		return h, nil
 	}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/symbol"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+func init() { verbs = append(verbs, hooksVerb) }
+
+var hooksVerb = verb{
+	name:     "hooks",
+	operands: "app.wasm",
+	summary:  "Show which functions would be probed, and on what evidence",
+	example:  "heapsample hooks --hook malloc=arena_alloc:size=1 app.wasm",
+	setup: func(flags *pflag.FlagSet) func(console, []string) error {
+		var opts allocator.Options
+		flags.StringArrayVar(&opts.Hooks, "hook", nil, "also probe an allocator, given as `ROLE=FUNC`[:size=N,count=N,ptr=N,out=N,arena=N]; repeatable")
+		flags.BoolVar(&opts.Tracing, "tracing", false, "use the calls of an emcc --tracing build in place of the allocator")
+		symbols := flags.StringArray("symbols", nil, "take names from `FILE`: a debug file, an unstripped twin or a .symbols file; repeatable")
+		return func(c console, operands []string) error {
+			if len(operands) != 1 {
+				return errors.New(`hooks takes one module, as in "heapsample hooks app.wasm"`)
+			}
+			return showHooks(c, operands[0], *symbols, opts)
+		}
+	},
+}
+
+func showHooks(c console, path string, symbolFiles []string, opts allocator.Options) error {
+	wasm, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	plan, err := planHooks(wasm, path, symbolFiles, opts)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	printHooks(c.out, "", plan.Hooks)
+	if len(plan.Doubtful) > 0 {
+		fmt.Fprintln(c.err, "Doubtful, and not used:")
+		printHooks(c.err, "  ", plan.Doubtful)
+	}
+	for _, warning := range plan.Warnings {
+		fmt.Fprintln(c.err, "warning:", warning)
+	}
+	if err := plan.Missing(); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func planHooks(wasm []byte, path string, symbolFiles []string, opts allocator.Options) (allocator.Plan, error) {
+	m, err := wasmbin.Parse(wasm)
+	if err != nil {
+		return allocator.Plan{}, err
+	}
+	extra, warnings, err := symbol.Load(m, path, symbolFiles)
+	if err != nil {
+		return allocator.Plan{}, err
+	}
+	table, err := symbol.New(m, extra...)
+	if err != nil {
+		return allocator.Plan{}, err
+	}
+	plan, err := allocator.Find(m, table.Names(), opts)
+	plan.Warnings = append(append(plan.Warnings, warnings...), table.Warnings()...)
+	return plan, err
+}
+
+func printHooks(w io.Writer, indent string, hooks []allocator.Hook) {
+	rows := tabwriter.NewWriter(w, 0, 0, 1, ' ', 0)
+	for _, h := range hooks {
+		evidence := h.Evidence
+		if h.Forwards {
+			evidence += "; forwards, so needs no probe"
+		}
+		// A module may put anything in a name.
+		name := fmt.Sprintf("%q", cmp.Or(symbol.Demangle(h.Name), fmt.Sprintf("wasm-function[%d]", h.Func)))
+		fmt.Fprintf(rows, "%s%s\t#%d\t%s\t %s\n", indent, h.Role, h.Func, name[1:len(name)-1], evidence)
+	}
+	_ = rows.Flush() // a terminal has nowhere to report a failure
+}

@@ -1,0 +1,182 @@
+package allocator
+
+import (
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// Doug Lea's malloc serves wasi-libc and Emscripten, and a port of it serves Rust.
+// A block starts 8 bytes into its chunk, and the chunk's size is the word before
+// the block.
+const (
+	dlmalloc    = "dlmalloc"
+	chunkToMem  = 8
+	sizeWord    = -4
+	minRequest  = 11
+	smallBinEnd = 256
+)
+
+// maxSmallRequest is the limit with an alignment of 16 or of 8, as < or <= has it.
+var maxSmallRequest = []int32{236, 237, 244, 245}
+
+// maxCopies bounds the work on a module that is full of look-alikes.
+const maxCopies = 8
+
+func findDlmalloc(s *search) {
+	copies := s.filter(s.holdsDlmalloc)
+	for _, f := range copies[:min(len(copies), maxCopies)] {
+		// The first test of the request picks the small bins, and every exit steps
+		// from a chunk to its block.
+		fl := s.flow(f)
+		size := fl.compared(maxSmallRequest[0], maxSmallRequest[3])
+		if !s.fits(f, 1, 0, maxTraced) || size == 0 || !fl.returns.has(opaque, chunkToMem) {
+			s.doubt(f, Malloc, "dlmalloc's malloc is inlined into it")
+			s.warn("dlmalloc's malloc is inlined into #%d, so what that function allocates is not counted; %s", f, keepApart)
+			continue
+		}
+		s.addByCode(f, Hook{Role: Malloc, Size: size}, dlmalloc, "malloc")
+		s.findDlmallocParts(f)
+	}
+}
+
+// holdsDlmalloc reports whether a function has malloc's code in it: the limit of
+// the small bins, the limit of all requests, and the rotated mask that clears a bin.
+func (s *search) holdsDlmalloc(f uint32) bool {
+	if len(s.m.Funcs[f].Body) < 800 || !s.mentions(f, maxSmallRequest...) {
+		return false
+	}
+	var small, huge, rotates, tree bool
+	var last int32
+	for r := s.m.Instrs(f); r.Next(); {
+		switch {
+		case r.Op == wasmbin.I32Const:
+			last = int32(r.A)
+			huge = huge || last == -64 || last == -65 || last < -65536 && last > -65700
+			continue
+		case r.Op >= wasmbin.I32LtU && r.Op <= wasmbin.I32GeU:
+			small = small || slices.Contains(maxSmallRequest, last)
+		case r.Op == wasmbin.I32Rotl:
+			rotates = true
+		case r.Op == wasmbin.I32ShrU:
+			tree = tree || last == 29 // the top bit of a size picks the child in a tree bin
+		}
+		last = 0
+	}
+	return small && huge && rotates && tree
+}
+
+func (s *search) findDlmallocParts(malloc uint32) {
+	state := s.outline(malloc)
+	var disposers []uint32
+	for _, f := range s.filter(func(f uint32) bool {
+		return s.fits(f, 0, 200, 8000) && s.mentions(f, smallBinEnd-1, smallBinEnd) && s.outline(f).shares(state)
+	}) {
+		// Both free and dispose_chunk read a chunk's size, then its neighbour's.
+		fl := s.flow(f)
+		for p := Arg(0); p <= Arg(len(s.m.Signature(f).Params)-1); p++ {
+			if s.freesBlock(fl, p) {
+				s.addByCode(f, Hook{Role: Free, Ptr: p}, dlmalloc, "free")
+			} else if fl.reads(p, chunkToMem+sizeWord) && fl.reads(p, 0) && !fl.reads(p, 12) && s.hooks[f] == nil && len(disposers) < maxCopies {
+				disposers = append(disposers, f)
+			}
+		}
+	}
+	for _, dispose := range slices.Compact(disposers) {
+		s.parts[dispose] = true
+		s.findChunkSplitters(malloc, dispose)
+	}
+}
+
+// findChunkSplitters looks at the callers of dispose_chunk, which gives back a
+// part of a chunk. They are realloc and memalign, or hold copies of them.
+func (s *search) findChunkSplitters(malloc, dispose uint32) {
+	var users, resizers, aligners []uint32
+	for _, f := range s.callers(dispose) {
+		if s.outline(f).callees[malloc] || !s.fits(f, 1, 0, 4000) || s.flow(f).compared(minRequest-1, minRequest) != 0 && s.flow(f).returns.has(opaque, chunkToMem) {
+			users = append(users, f)
+		} else { // try_realloc_chunk
+			s.parts[f] = true
+			users = append(users, s.callers(f)...)
+		}
+	}
+	// memalign comes first, as Rust's realloc calls it.
+	slices.Sort(users)
+	users = slices.DeleteFunc(slices.Compact(users), func(f uint32) bool { return s.addDlmemalign(f, malloc) })
+	for _, f := range users {
+		if s.hooks[f] != nil || s.addRealloc(f, dlmalloc) {
+			continue
+		}
+		leaders, others := s.disposals(f, dispose)
+		if leaders > 0 || !s.flow(f).whole {
+			aligners = append(aligners, f)
+		}
+		if leaders == 0 || others > leaders { // memalign gives back a leader and a trailer
+			resizers = append(resizers, f)
+		}
+	}
+	s.warnInlinedRealloc(resizers)
+	if len(aligners) > 0 {
+		// The block that malloc gave is never freed by that address. Letting it die
+		// with the leader turns a leak without bound into a shortfall.
+		chunk := Arg(len(s.m.Signature(dispose).Params) - 2)
+		s.addByCode(dispose, Hook{Role: Free, Ptr: chunk, PtrOffset: chunkToMem}, dlmalloc, "dispose_chunk")
+		s.warn("memalign is inlined into %s, so most aligned blocks from there are missing from live figures, and totals include their padding; %s",
+			list(aligners), keepApart)
+	}
+}
+
+// disposals counts a function's calls that give back the front of a chunk fresh
+// from malloc, and its other calls of the allocator's helpers.
+func (s *search) disposals(f, dispose uint32) (leaders, others int) {
+	for _, c := range s.flow(f).calls {
+		switch {
+		case c.indirect || !s.parts[c.callee]:
+		case c.callee == dispose && slices.ContainsFunc(c.args, func(v value) bool { return v.has(result, -chunkToMem) }):
+			leaders++
+		default:
+			others++
+		}
+	}
+	return leaders, others
+}
+
+// addDlmemalign recognises a function that asks malloc for more than its size,
+// and delivers an address inside what it got.
+func (s *search) addDlmemalign(f, malloc uint32) bool {
+	if !s.fits(f, 1, 100, 4000) {
+		return false
+	}
+	fl := s.flow(f)
+	h, padded := Hook{Role: Memalign, Size: fl.compared(minRequest-1, minRequest)}, 0
+	for _, c := range fl.calls {
+		switch size := s.request(c); {
+		case s.target(c).Role == Free:
+			return false
+		case !s.target(c).Role.Allocates():
+		case c.callee == malloc && size.param(0) == 0:
+			padded++
+		case size.param(0) != h.Size:
+			return false
+		}
+	}
+	delivers := func(v value) bool { return v.has(opaque, chunkToMem) }
+	if !delivers(fl.returns) {
+		for _, st := range fl.stores {
+			if p := st.address.param(0); p != 0 && delivers(st.value) {
+				h.Result, h.Address = Stored, p
+			}
+		}
+		if h.Result != Stored || !fl.returns.has(constant, 0) || !fl.returns.all(func(t term) bool { return t.source == constant }) {
+			return false
+		}
+	}
+	if padded != 1 || s.allocatesAside(f) {
+		return false
+	}
+	if h.Size == 0 {
+		s.warn("memalign (#%d) has lost its size parameter, so aligned blocks are counted with their padding", f)
+	}
+	s.addByCode(f, h, dlmalloc, "memalign")
+	return true
+}

@@ -1,0 +1,210 @@
+package allocator
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// This file looks for the ways in which the hooks that were found could still give
+// wrong figures.
+
+// ownBlocks reports whether a hook hands out blocks that no other hook does.
+func (s *search) ownBlocks(h *match) bool {
+	if h.Forwards || !h.Role.Allocates() || h.Role == Realloc {
+		return false
+	}
+	return !slices.ContainsFunc(s.flow(h.Func).calls, func(c call) bool {
+		inner := s.target(c)
+		return inner != h && inner.Role.Allocates() && (h.byCode || s.request(c).dependsOn(h.Size) && s.flow(h.Func).delivers(inner))
+	})
+}
+
+// delivers reports whether a function returns only the results of calls, or may
+// have had its block from inner through memory.
+func (fl *flow) delivers(inner *match) bool {
+	return inner.Result == Stored || fl.returns.all(func(t term) bool { return t.source == result || t.source == constant })
+}
+
+// warnNoFree warns of each family whose blocks nothing is known to free.
+func (s *search) warnNoFree() {
+	freed, sources := map[string]bool{}, map[string][]uint32{}
+	var families []string
+	for _, h := range s.matches() {
+		if (h.Role == Free && h.PtrOffset == 0 && !h.Forwards) || h.Role == Release {
+			freed[h.family] = true
+		} else if s.ownBlocks(h) {
+			if sources[h.family] == nil {
+				families = append(families, h.family)
+			}
+			sources[h.family] = append(sources[h.family], h.Func)
+		}
+	}
+	// The code of one part may be recognised, and only the name of another.
+	inC := freed[libc] || freed[dlmalloc] || freed[emmalloc]
+	for _, family := range families {
+		isC := family == libc || family == dlmalloc || family == emmalloc
+		if !freed[family] && !freed[user] && (!isC || !inC) {
+			s.warn("nothing was found that frees the blocks of %s, so all of them count as live; if the program does free them, name the function with --hook free=FUNC",
+				list(sources[family]))
+		}
+	}
+}
+
+// inside reports whether f runs only as a part of a hook.
+func (s *search) inside(f uint32, depth int) bool {
+	if s.hooks[f] != nil || s.parts[f] {
+		return true
+	}
+	if known, ok := s.insiders[f]; ok || depth == 0 {
+		return known
+	}
+	s.insiders[f] = true // so that recursion alone does not make it an outsider
+	callers := s.callers(f)
+	s.insiders[f] = len(callers) > 0 && !slices.ContainsFunc(callers, func(g uint32) bool { return !s.inside(g, depth-1) })
+	return s.insiders[f]
+}
+
+const maxHelperDepth = 12
+
+func (s *search) outsiders(functions []uint32) []uint32 {
+	functions = slices.DeleteFunc(functions, func(f uint32) bool { return s.inside(f, maxHelperDepth) })
+	slices.Sort(functions)
+	return slices.Compact(functions)
+}
+
+// checkNamed looks for copies of the allocators that are known by name only. The
+// name of a function outlives its inlining into most of its callers.
+func (s *search) checkNamed() {
+	var allocating, freeing []uint32
+	checked := 0
+	for _, h := range s.matches() {
+		if h.byCode || h.family == user || h.Forwards || (h.Role != Free && !s.ownBlocks(h)) || checked == 4*maxCopies {
+			continue
+		}
+		checked++
+		if h.Role == Free {
+			freeing = append(freeing, s.copies(h)...)
+		} else {
+			allocating = append(allocating, s.copies(h)...)
+		}
+	}
+	copies := s.outsiders(append(allocating, freeing...))
+	if len(copies) > 0 {
+		s.warn("parts of the allocator seem to be inlined into %s: blocks allocated there are not counted, and blocks freed there stay live; %s",
+			list(copies), keepApart)
+	}
+	s.checkUncalled(len(copies) > 0)
+}
+
+// copies returns the functions that write the same static data as a hook, or that
+// call the helper from which it has its blocks.
+func (s *search) copies(h *match) (found []uint32) {
+	fl := s.flow(h.Func)
+	for _, t := range fl.returns.terms {
+		if c, ok := s.origin(fl, t); ok && !c.indirect && s.hooks[c.callee] == nil &&
+			slices.ContainsFunc(c.args, func(v value) bool { return v.dependsOn(h.Size) }) && s.flow(c.callee).writes {
+			found = append(found, s.callers(c.callee)...)
+		}
+	}
+	addresses := staticStores(fl)
+	for _, address := range addresses[:min(len(addresses), 4)] {
+		// Linkers may pad the number, so its last byte varies.
+		encoded := binary.AppendUvarint(nil, uint64(address))
+		found = append(found, s.filter(func(f uint32) bool {
+			return bytes.Contains(s.m.Funcs[f].Body, encoded[:len(encoded)-1]) && s.outline(f).numbers[address] &&
+				(!s.flow(f).whole || slices.Contains(staticStores(s.flow(f)), address))
+		})...)
+	}
+	return found
+}
+
+// staticStores returns the variables and arrays that a function writes.
+func staticStores(fl *flow) (addresses []int32) {
+	const firstStatic = 1024
+	for _, st := range fl.stores {
+		if _, isConstant := st.value.number(); isConstant { // errno, a lock, or setting up
+			continue
+		}
+		for _, t := range st.address.terms {
+			if t.source <= constant && t.offset >= firstStatic {
+				addresses = append(addresses, t.offset)
+			}
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// checkUncalled deals with an exported allocator that the module never calls.
+func (s *search) checkUncalled(copied bool) {
+	exported := map[uint32]bool{}
+	for _, e := range s.m.Exports {
+		exported[e.Index] = exported[e.Index] || e.Kind == wasmbin.KindFunc
+	}
+	var doors []uint32
+	for _, h := range s.matches() {
+		if !h.Role.Allocates() {
+			continue
+		}
+		callers := s.callers(h.Func)
+		if h.byCode || h.family == user || len(callers) == 0 && !exported[h.Func] ||
+			slices.ContainsFunc(callers, func(f uint32) bool { return s.hooks[f] == nil }) {
+			return
+		}
+		doors = append(doors, h.Func)
+	}
+	switch {
+	case len(doors) == 0:
+	case copied || len(s.otherGrowers()) > 0:
+		for _, h := range s.matches() {
+			s.doubt(h.Func, h.Role, "the module never calls it, and allocates in other ways")
+		}
+	default:
+		s.warn("no function of the module calls %s directly, so the figures may hold only what the host allocates", list(doors))
+	}
+}
+
+// otherGrowers returns the functions outside the hooks that take new memory, by
+// themselves or through an sbrk.
+func (s *search) otherGrowers() (found []uint32) {
+	growers := slices.DeleteFunc(slices.Clone(s.mayGrow), func(f uint32) bool { return !s.outline(f).ops[wasmbin.MemoryGrow] })
+	for _, i := range s.m.Imports {
+		if i.Kind == wasmbin.KindFunc && i.Name == "emscripten_resize_heap" {
+			growers = append(growers, i.Index)
+		}
+	}
+	for _, f := range s.outsiders(growers) {
+		// An sbrk that only the host calls is no allocator.
+		if callers := s.callers(f); len(callers) == 0 && len(s.m.Funcs[f].Body) > maxSbrk {
+			found = append(found, f)
+		} else if len(s.m.Funcs[f].Body) > maxSbrk || slices.ContainsFunc(callers, s.takesMemory) {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+const maxSbrk = 200 // bytes
+
+// takesMemory reports whether a caller of an sbrk is outside the allocator and in use.
+func (s *search) takesMemory(f uint32) bool {
+	if s.inside(f, maxHelperDepth) {
+		return false
+	}
+	if len(s.m.Funcs[f].Body) > maxSbrk {
+		return true
+	}
+	return slices.ContainsFunc(s.callers(f), func(g uint32) bool { return !s.inside(g, maxHelperDepth) })
+}
+
+func (s *search) warnOtherAllocator() {
+	if runtime := s.collector(); runtime != "" {
+		s.warn("the module is built with %s, whose collected objects do not come from these functions and are not counted", runtime)
+	} else if growers := s.otherGrowers(); len(growers) > 0 {
+		s.warn("memory is also grown outside the allocator, through %s; if that serves a second allocator, its blocks are not counted: name it with --hook",
+			list(growers))
+	}
+}

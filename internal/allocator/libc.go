@@ -1,0 +1,64 @@
+package allocator
+
+import (
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+const libc = "libc"
+
+var posixMemalign = known{Hook: Hook{Role: Memalign, Size: Arg(2), Result: Stored, Address: Arg(0)}, params: 3}
+
+var libcNames = map[string]known{
+	"malloc": allocator(Malloc, 1, 0), "calloc": counted(2, 0, 1), "realloc": resizer(2, 0, 1), "free": freer(1, 0),
+	"memalign": allocator(Memalign, 2, 1), "aligned_alloc": allocator(Memalign, 2, 1), "posix_memalign": posixMemalign,
+	"internal_memalign": allocator(Memalign, 2, 1), "valloc": allocator(Memalign, 1, 0),
+	"aligned_realloc": resizer(3, 0, 2),
+	"reallocarray":    {Hook: Hook{Role: Realloc, Ptr: Arg(0), Count: Arg(1), Size: Arg(2)}, params: 3},
+}
+
+// libcPrefixes are put before those names by the allocators, by libc, and by
+// Emscripten before version 2.
+var libcPrefixes = []string{"dl", "emmalloc_", "emscripten_builtin_", "__libc_", "_"}
+
+func findLibc(s *search) {
+	if s.collector() != "" {
+		return // its malloc serves foreign code only
+	}
+	s.addNamed(libc, libcNames, func(name string) string {
+		for _, prefix := range libcPrefixes {
+			if rest, ok := strings.CutPrefix(name, prefix); ok {
+				return rest
+			}
+		}
+		return name
+	})
+}
+
+// cxxNames are the replaceable operators. Placement new is not among them.
+var cxxNames = map[string]known{
+	"new(size)": allocator(Malloc, 1, 0), "new(size, nothrow)": allocator(Malloc, 2, 0),
+	"new(size, align)": allocator(Memalign, 2, 0), "new(size, align, nothrow)": allocator(Memalign, 3, 0),
+	"delete(void*)": freer(1, 0), "delete(void*, size)": freer(2, 0), "delete(void*, nothrow)": freer(2, 0),
+	"delete(void*, align)": freer(2, 0), "delete(void*, size, align)": freer(3, 0), "delete(void*, align, nothrow)": freer(3, 0),
+}
+
+var (
+	// Binaryen writes some characters of a name in hex.
+	unescape = strings.NewReplacer(`\20`, " ", `\28`, "(", `\29`, ")", `\2c`, ",", `\5b`, "[", `\5d`, "]")
+	shorten  = strings.NewReplacer("[]", "", "unsigned long", "size", "unsigned int", "size",
+		"std::align_val_t", "align", "std::nothrow_t const&", "nothrow")
+)
+
+func findCxx(s *search) {
+	s.addNamed("C++", cxxNames, func(name string) string {
+		if strings.HasPrefix(name, "_Zn") || strings.HasPrefix(name, "_Zd") {
+			name = demangle.Filter(name)
+		}
+		if !strings.HasPrefix(name, "operator") {
+			return ""
+		}
+		return shorten.Replace(strings.TrimPrefix(unescape.Replace(name), "operator "))
+	})
+}

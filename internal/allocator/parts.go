@@ -1,0 +1,100 @@
+package allocator
+
+import "slices"
+
+// This file has the rules that dlmalloc and emmalloc share. Both keep a block's
+// size in the word before it.
+
+// keepApart is the remedy for an allocator that an optimiser has dissolved.
+const keepApart = "build without wasm-opt and LTO for exact figures"
+
+// freesBlock reports whether a function starts on p by reading its size, and
+// goes on to its neighbour's. A function that reads something else of the block
+// first, such as a reference count, does not always free it.
+func (s *search) freesBlock(fl *flow, p Param) bool {
+	for _, address := range fl.loads {
+		if address.dependsOn(p) {
+			return address.param(sizeWord) == p && fl.reads(p, 2*sizeWord)
+		}
+	}
+	return false
+}
+
+// request returns the size that a call asks an allocating hook for.
+func (s *search) request(c call) value { return c.arg(s.target(c).Size) }
+
+// origin returns the call whose result a term is. It sees through memcpy and
+// memset, which compilers know to return their first argument.
+func (s *search) origin(fl *flow, t term) (call, bool) {
+	if t.source != result {
+		return call{}, false
+	}
+	c := fl.calls[t.index]
+	if s.target(c).Role == "" && len(c.args) == 3 {
+		for _, first := range c.args[0].terms {
+			if first.source == result && first.offset == 0 && s.target(fl.calls[first.index]).Role.Allocates() {
+				return fl.calls[first.index], true
+			}
+		}
+	}
+	return c, true
+}
+
+// allocatesAside reports whether f calls a function, not of the allocator, that
+// calls the allocator. A hook on f would hide those blocks.
+func (s *search) allocatesAside(f uint32) bool {
+	for callee := range s.outline(f).callees {
+		if s.hooks[callee] != nil || s.parts[callee] || s.flow(callee).diverges {
+			continue
+		}
+		for inner := range s.outline(callee).callees {
+			if h := s.hooks[inner]; h != nil && h.Role.Allocates() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// addRealloc recognises a function that reaches into the block at one parameter,
+// asks malloc for the size in another, and returns the old block or the new.
+func (s *search) addRealloc(f uint32, family string) bool {
+	if !s.fits(f, 1, 40, 8000) {
+		return false
+	}
+	fl, h := s.flow(f), Hook{Role: Realloc}
+	for p := Arg(0); p <= Arg(len(s.m.Signature(f).Params)-1); p++ {
+		if fl.reads(p, sizeWord) {
+			h.Ptr = p
+		}
+	}
+	for _, c := range fl.calls {
+		if p := s.request(c).param(0); p != 0 {
+			h.Size = p
+		}
+	}
+	if h.Size == 0 { // emmalloc rounds the size after it has checked it
+		h.Size = fl.compared(emmallocMaxRequest, emmallocMaxRequest+1)
+	}
+	stray := slices.ContainsFunc(fl.calls, func(c call) bool {
+		return s.target(c).Role.Allocates() && !s.request(c).dependsOn(h.Size)
+	})
+	isBlock := func(t term) bool {
+		if c, ok := s.origin(fl, t); ok {
+			return t.offset == 0 && s.target(c).Role.Allocates() || t.offset == chunkToMem && s.parts[c.callee]
+		}
+		return t.offset == 0 && t.source == parameter && Arg(int(t.index)) == h.Ptr || t.offset == chunkToMem && t.source != parameter
+	}
+	if h.Ptr == 0 || h.Size == 0 || h.Ptr == h.Size || stray || !fl.returns.all(isBlock) || s.allocatesAside(f) {
+		return false
+	}
+	s.addByCode(f, h, family, "realloc")
+	return true
+}
+
+func (s *search) warnInlinedRealloc(functions []uint32) {
+	if len(functions) > 0 {
+		s.warn("realloc is inlined into %s, so a block that is resized there without moving keeps its old size in the figures; %s",
+			list(functions), keepApart)
+	}
+}

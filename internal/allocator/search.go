@@ -1,0 +1,117 @@
+package allocator
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// A search is the state of one call of Find.
+type search struct {
+	code
+	// names are the raw names, or failing those the names of exports and imports.
+	names []string
+	// hasName says that a function's name is its own.
+	hasName []bool
+	hooks   map[uint32]*match
+	// parts are the helpers of recognised allocators.
+	parts    map[uint32]bool
+	doubtful map[uint32]Hook
+	insiders map[uint32]bool
+	misfits  []misfit
+	warnings []string
+}
+
+// A match is a hook, and how it was found.
+type match struct {
+	Hook
+	// family groups the hooks whose blocks the same functions free.
+	family string
+	// byCode says that the function was recognised by what it does.
+	byCode bool
+	// depth counts the calls that lead here from a function with a known name.
+	depth int
+}
+
+func newSearch(m *wasmbin.Module, names []string) *search {
+	s := &search{
+		code: newCode(m), names: make([]string, len(m.Funcs)), hasName: make([]bool, len(m.Funcs)),
+		hooks: map[uint32]*match{}, parts: map[uint32]bool{}, doubtful: map[uint32]Hook{}, insiders: map[uint32]bool{},
+	}
+	for f := range copy(s.names, names) {
+		s.hasName[f] = names[f] != ""
+	}
+	for _, e := range m.Exports {
+		if e.Kind == wasmbin.KindFunc && s.names[e.Index] == "" {
+			s.names[e.Index] = e.Name
+		}
+	}
+	for _, i := range m.Imports {
+		if i.Kind == wasmbin.KindFunc && s.names[i.Index] == "" {
+			s.names[i.Index] = i.Name
+		}
+	}
+	return s
+}
+
+// add makes a hook of a function, unless it is one already.
+func (s *search) add(f uint32, h match, evidence string) {
+	if s.hooks[f] == nil {
+		h.Func, h.Name, h.Evidence = f, s.names[f], evidence
+		s.hooks[f] = &h
+	}
+}
+
+// addByCode adds a function that was recognised as a part of an allocator.
+func (s *search) addByCode(f uint32, h Hook, family, part string) {
+	s.add(f, match{Hook: h, family: family, byCode: true}, "code of "+family+"'s "+part)
+}
+
+// doubt withdraws any hook on a function, and reports it with the reason.
+func (s *search) doubt(f uint32, role Role, reason string) {
+	delete(s.hooks, f)
+	s.doubtful[f] = Hook{Role: role, Func: f, Name: s.names[f], Evidence: reason}
+}
+
+func (s *search) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(s.warnings, text) {
+		s.warnings = append(s.warnings, text)
+	}
+}
+
+// matches returns the hooks in the order of their functions.
+func (s *search) matches() (list []*match) {
+	for _, f := range slices.Sorted(maps.Keys(s.hooks)) {
+		list = append(list, s.hooks[f])
+	}
+	return list
+}
+
+func (s *search) anyHook(test func(*match) bool) bool { return slices.ContainsFunc(s.matches(), test) }
+
+func allocates(h *match) bool { return h.Role.Allocates() }
+
+// target returns the hook that a call goes to. For any other call it has no role.
+func (s *search) target(c call) *match {
+	if h := s.hooks[c.callee]; h != nil && !c.indirect {
+		return h
+	}
+	return &match{}
+}
+
+// list words a few functions for a message.
+func list(functions []uint32) string {
+	const most = 3
+	var words []string
+	for _, f := range functions[:min(len(functions), most)] {
+		words = append(words, fmt.Sprintf("#%d", f))
+	}
+	text := strings.Join(words, ", ")
+	if len(functions) > most {
+		text += fmt.Sprintf(" and %d more", len(functions)-most)
+	}
+	return text
+}
