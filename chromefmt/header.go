@@ -74,13 +74,13 @@ func (d *decoder) header() {
 		case "run":
 			p.Run = d.string(d.value(), "run")
 		case "warnings":
-			d.array(func() { p.Warnings = append(p.Warnings, d.string(d.value(), "a warning")) })
+			d.array(func() { d.entry(); p.Warnings = append(p.Warnings, d.string(d.value(), "a warning")) })
 		case "memory":
 			d.memory()
 		case "failure":
 			d.failure()
 		case "labelSets":
-			d.array(func() { d.labelSets = append(d.labelSets, d.labels()) })
+			d.array(func() { d.entry(); d.labelSets = append(d.labelSets, d.labels()) })
 		default:
 			d.skip()
 		}
@@ -89,6 +89,12 @@ func (d *decoder) header() {
 		d.fail(`"heapsample" has no version`)
 	}
 	d.ours = true
+}
+
+func (d *decoder) entry() {
+	if d.entries++; d.entries > maxEntries {
+		d.tooLarge("%d labels and warnings; record with fewer distinct labels", maxEntries)
+	}
 }
 
 func (d *decoder) memory() {
@@ -112,7 +118,7 @@ func (d *decoder) failure() {
 		case "count":
 			f.Count = d.int(d.value(), "the failure's count")
 		case "stack":
-			d.array(func() { f.Stack = append(f.Stack, d.frame()) })
+			d.array(func() { d.entry(); f.Stack = append(f.Stack, d.frame()) })
 		default:
 			d.skip()
 		}
@@ -125,6 +131,7 @@ func (d *decoder) labels() (set map[string]string) {
 		if set == nil {
 			set = map[string]string{}
 		}
+		d.entry()
 		name := string(key)
 		set[name] = d.string(d.value(), "a label")
 	})

@@ -18,11 +18,12 @@ func plainText(r io.Reader) (io.Reader, error) {
 	in := bufio.NewReader(r)
 	start, err := in.Peek(3)
 	if bytes.HasPrefix(start, []byte("\x1f\x8b")) {
-		unzipped, zipErr := gzip.NewReader(in)
+		zipped := &io.LimitedReader{R: in, N: maxBytes}
+		unzipped, zipErr := gzip.NewReader(zipped)
 		if zipErr != nil {
 			return nil, gzipError(zipErr)
 		}
-		in = bufio.NewReader(gzipReader{unzipped})
+		in = bufio.NewReader(&gzipReader{in: unzipped, zipped: zipped})
 		start, err = in.Peek(3)
 	}
 	if len(start) < 3 {
@@ -47,11 +48,20 @@ func plainText(r io.Reader) (io.Reader, error) {
 	return in, err
 }
 
-// A gzipReader says in its errors that the fault is in the compression.
-type gzipReader struct{ in *gzip.Reader }
+// A gzipReader refuses a bomb early, and says in its errors that the fault is in
+// the compression.
+type gzipReader struct {
+	in       *gzip.Reader
+	zipped   *io.LimitedReader
+	unzipped int64
+}
 
-func (g gzipReader) Read(p []byte) (int, error) {
+func (g *gzipReader) Read(p []byte) (int, error) {
+	if g.unzipped > ratioAfter && g.unzipped > maxRatio*(maxBytes-g.zipped.N) {
+		return 0, fmt.Errorf("the gzip data swells over %d times, far more than a profile does; if it is one, unzip it first", maxRatio)
+	}
 	n, err := g.in.Read(p)
+	g.unzipped += int64(n)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = gzipError(err)
 	}

@@ -3,22 +3,14 @@ package chromefmt
 import (
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"math"
+	"strconv"
 
 	"github.com/valyala/fastjson"
 
 	"github.com/heapsample/heapsample/tree"
-)
-
-// The limits of Read. docs/format.md states them.
-const (
-	maxBytes   = 1 << 30    // of JSON, after decompression
-	maxItems   = 20_000_000 // nodes and samples together
-	maxDepth   = 20_000     // frames in a stack
-	maxValue   = 4 << 20    // bytes in one frame, sample or other value
-	maxNesting = 100        // of JSON inside such a value
-	maxFigure  = 1 << 62    // bytes or objects in one node or sample
 )
 
 // Read reads a .heapprofile written by Write, Node or DevTools, or a protocol
@@ -27,8 +19,8 @@ const (
 // V8 states no interval, variance or counts. For its files, Interval, Objects and
 // Estimate.Samples are 0, Variance is an upper bound, and a warning says so.
 //
-// Read refuses more than 1 GiB of JSON, 20 million nodes and samples, or a stack
-// 20,000 frames deep.
+// Read refuses more than 1 GiB of JSON, 5 million nodes, 10 million samples or
+// 20,000 frames in a stack, and gzip data that swells over 200 times.
 func Read(r io.Reader) (*tree.Profile, error) {
 	in, err := plainText(r)
 	if err != nil {
@@ -68,8 +60,10 @@ var errCPUProfile = errors.New("this is a CPU profile (.cpuprofile), not a heap 
 type decoder struct {
 	scanner
 	profile   tree.Profile
-	ours      bool // the file has our header
-	hasNodes  bool // the file has the key that holds a CPU profile's tree
+	ours      bool    // the file has our header
+	hasNodes  bool    // the file has the key that holds a CPU profile's tree
+	entries   int     // of the header
+	bytes     float64 // of all nodes
 	labelSets []map[string]string
 	nodes     []nodeRef
 	samples   []sampleRef // one for each of profile.Samples
@@ -118,6 +112,9 @@ func (d *decoder) node(depth int) *tree.Node {
 		d.tooLarge("%d frames in a stack; record with a smaller --depth", maxDepth)
 		return n
 	}
+	if len(d.nodes) >= maxNodes {
+		d.tooLarge("%d million nodes; record with a smaller --depth or a larger --interval", maxNodes/1_000_000)
+	}
 	ref, hasFrame := nodeRef{node: n, selfSize: -1}, false
 	d.object(func(key []byte) {
 		switch string(key) {
@@ -140,6 +137,9 @@ func (d *decoder) node(depth int) *tree.Node {
 	if !hasFrame || ref.selfSize < 0 {
 		d.fail("a node lacks its callFrame or its selfSize")
 	}
+	if d.bytes += ref.selfSize; d.bytes > maxFigure {
+		d.fail("the sizes add up to more than 2^62 bytes")
+	}
 	d.nodes = append(d.nodes, ref)
 	return n
 }
@@ -156,6 +156,12 @@ func (d *decoder) frame() tree.Frame {
 	f.Name = d.string(v.Get("functionName"), "functionName")
 	if url := optional(v, "url"); url != nil {
 		f.File = d.string(url, "url")
+	}
+	// Node leaves out the url of some scripts, which DevTools still tells apart.
+	if script := optional(v, "scriptId"); f.File == "" && script != nil {
+		if id, _ := strconv.ParseFloat(string(d.number(script)), 64); id > 0 {
+			f.File = fmt.Sprintf("(script %.0f)", id)
+		}
 	}
 	f.Line, f.Column = d.position(v, "lineNumber"), d.position(v, "columnNumber")
 	if exact := v.GetArray("heapsample"); len(exact) == 2 {
@@ -205,6 +211,9 @@ func (d *decoder) estimate(v []*fastjson.Value) tree.Estimate {
 }
 
 func (d *decoder) sample() {
+	if len(d.samples) >= maxSamples {
+		d.tooLarge("%d million samples; record with a larger --interval", maxSamples/1_000_000)
+	}
 	v := d.value()
 	if v.Type() == fastjson.TypeNumber {
 		d.stop(errCPUProfile) // whose samples are bare node ids

@@ -3,6 +3,7 @@ package chromefmt_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -74,7 +75,26 @@ func read(t failer, file []byte) *tree.Profile {
 	return p
 }
 
-func difference(want, got *tree.Profile) string { return cmp.Diff(want, got, cmpopts.EquateEmpty()) }
+// difference compares each sample's node by its place in the tree.
+func difference(want, got *tree.Profile) string {
+	flatten := func(p *tree.Profile) []any {
+		var nodes []string
+		place := map[*tree.Node]int{}
+		p.Root.Walk(func(path []*tree.Node) {
+			n := path[len(path)-1]
+			nodes = append(nodes, fmt.Sprintf("%d %#v %v", len(path), n.Frame, n.Self))
+			place[n] = len(nodes)
+		})
+		var samples []string
+		for _, s := range p.Samples {
+			samples = append(samples, fmt.Sprintf("%d %v %d %d %q", place[s.Node], s.Estimate, s.Size, s.Ordinal, s.Labels))
+		}
+		rest := *p
+		rest.Root, rest.Samples = nil, nil
+		return []any{rest, nodes, samples}
+	}
+	return cmp.Diff(flatten(want), flatten(got), cmpopts.EquateEmpty())
+}
 
 func TestRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

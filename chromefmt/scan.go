@@ -20,7 +20,6 @@ type scanner struct {
 	buf    []byte
 	pos    int // of the next byte in buf
 	before int // bytes of the stream that have left buf
-	items  int // array elements and keys so far
 	parser fastjson.Parser
 	key    []byte
 	digits []byte
@@ -131,12 +130,7 @@ func (s *scanner) array(element func()) {
 		}
 		return
 	}
-	s.list('[', ']', func() {
-		if s.items++; s.items > maxItems {
-			s.tooLarge("%d million nodes and samples; record with a larger --interval", maxItems/1_000_000)
-		}
-		element()
-	})
+	s.list('[', ']', element)
 }
 
 func (s *scanner) list(opening, closing int, item func()) {

@@ -39,7 +39,7 @@ func (c Change) Noise() bool {
 // unseen is the variance to add to any figure of p before judging it. A figure's
 // own variance comes from the samples that were taken, so a site with none looks
 // exactly empty, though a block of four intervals is missed one time in 55. Twice
-// the squared interval is what it takes to hold the rate of false alarms at its
+// the squared interval is what it takes to hold the rate of false alarms near its
 // stated level for blocks of every size.
 func unseen(p *Profile) float64 {
 	if p.Interval == 1 || p.View == Growth {

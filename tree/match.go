@@ -22,7 +22,7 @@ func matchFunctions(before, after *Profile) (rename func(Frame) Frame, warnings 
 	for _, frames := range sides {
 		fileOf := map[string]string{}
 		for f := range frames {
-			id := identity{stableName(f.Name), f.File[strings.LastIndexAny(f.File, `/\`)+1:]}
+			id := identity{stableName(f.Name), stableFile(f.File)}
 			if file, ok := fileOf[id.name]; ok && file != id.file {
 				ambiguous[id.name] = true
 			}
@@ -56,6 +56,15 @@ func stableName(name string) string {
 		return name // the pattern is slow, and most names have neither
 	}
 	return buildSuffix.ReplaceAllString(name, "")
+}
+
+// stableFile drops the folders, and the numbers that V8 gives to a script with no
+// url and to a wasm module.
+func stableFile(file string) string {
+	if strings.HasPrefix(file, "(script ") || strings.HasPrefix(file, "wasm://") {
+		return ""
+	}
+	return file[strings.LastIndexAny(file, `/\`)+1:]
 }
 
 // commonFrame keeps only what is true of both a and b.

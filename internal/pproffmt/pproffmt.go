@@ -50,7 +50,6 @@ type builder struct {
 	functions map[[2]string]*profile.Function
 	stacks    map[stack]int // numbers each distinct stack, from 1
 	samples   map[sampleKey]*profile.Sample
-	frames    int
 }
 
 type stack struct {
@@ -110,6 +109,11 @@ func (b *builder) add(p *tree.Profile, c columns) error {
 	for _, s := range p.Sums() {
 		sums[s.Node] = append(sums[s.Node], s)
 	}
+	frames := 0
+	p.Root.Walk(func(path []*tree.Node) { frames += (len(path) - 1) * len(sums[path[len(path)-1]]) })
+	if frames > maxFrames {
+		return fmt.Errorf("the stacks have over %d million frames in all, too many for pprof's format; record with a smaller --depth", maxFrames/1_000_000)
+	}
 	// Rounding each stack would count one sample of 1.58 objects as 2 every time.
 	// So what is rounded is the running sum of each function.
 	running := map[tree.Frame]tree.Estimate{}
@@ -126,9 +130,6 @@ func (b *builder) add(p *tree.Profile, c columns) error {
 		}
 		ids, locations = append(ids[:depth], b.stacks[here]), append(locations[:depth], here.frame)
 		for _, s := range sums[node] {
-			if b.frames += depth; b.frames > maxFrames {
-				return
-			}
 			// The root is no function, and shows only for bytes of its own.
 			values := b.sample(ids[depth], locations[min(depth, 1):], s.Labels).Value
 			before := running[node.Frame]
@@ -140,9 +141,6 @@ func (b *builder) add(p *tree.Profile, c columns) error {
 			}
 		}
 	})
-	if b.frames > maxFrames {
-		return fmt.Errorf("the stacks have over %d million frames in all, too many for pprof's format; record with a smaller --depth", maxFrames/1_000_000)
-	}
 	return nil
 }
 

@@ -73,7 +73,7 @@ func (c Comparison) WriteText(w io.Writer, u Units) {
 	fmt.Fprintln(w)
 	g.write(w)
 	if omitted > 0 {
-		fmt.Fprintf(w, "(%s more; -n 0 shows all)\n", countOf(int64(omitted), "row"))
+		fmt.Fprintf(w, "(%s; -n 0 shows all)\n", countOf(int64(omitted), "more row"))
 	}
 	if noisy {
 		fmt.Fprintln(w, "\nA change inside its ± is noise. By chance, up to 1 unchanged function in 20 falls outside.")

@@ -156,7 +156,7 @@ func (t Top) WriteText(w io.Writer, u Units) {
 	fmt.Fprintln(w)
 	g.write(w)
 	if t.omitted > 0 {
-		fmt.Fprintf(w, "(%s more; -n 0 shows all)\n", countOf(int64(t.omitted), "row"))
+		fmt.Fprintf(w, "(%s; -n 0 shows all)\n", countOf(int64(t.omitted), "more row"))
 	}
 	if starred {
 		fmt.Fprintf(w, "\n± is the 95%% interval. With a * it rests on under %d samples, and is itself rough.\n", fewSamples)

@@ -1,0 +1,32 @@
+package report
+
+import (
+	"testing"
+
+	"github.com/heapsample/heapsample/tree"
+)
+
+func TestText(t *testing.T) {
+	for name, want := range map[string]string{
+		`f<"a">(C:\x) é 名 😀`:   `f<"a">(C:\x) é 名 😀`,
+		"\x1b]0;title\a\r\n\t": `\x1b]0;title\a\r\n\t`,
+		"\x7f\u009b\xff\xc3":   `\x7f\u009b\xff\xc3`,
+		"\u202e\u2066\u2028":   `\u202e\u2066\u2028`,
+	} {
+		if got := Text(name); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAmount(t *testing.T) {
+	for want, e := range map[string]tree.Estimate{
+		"12.0 MiB ± 2.0 MiB": {Bytes: 12 << 20, Variance: 1 << 40},
+		"812 B":              {Bytes: 812},
+		"64.0 MiB":           {Bytes: 64 << 20, Variance: 1e-40},
+	} {
+		if got := Amount(e); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
