@@ -28,6 +28,6 @@ build store.wasm store.cpp "-lc++ -lc++abi" -g
 "$RUSTC" --target wasm32-unknown-unknown --crate-type cdylib -O -g -C lto -C panic=abort \
 	--remap-path-prefix "$PWD"=/src depot.rs -o depot.wasm
 
-"$EMCC" -O1 -gsource-map --source-map-base ./ shop.c -o mapped.wasm
+"$EMCC" -O0 -gsource-map --source-map-base ./ shop.c -o mapped.wasm
 "$EMCC" -O2 --emit-symbol-map shop.c -o listed.wasm
 chmod a-x ./*.wasm
