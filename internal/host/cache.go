@@ -1,71 +1,85 @@
 package host
 
 import (
-	"context"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/tetratelabs/wazero"
 )
 
 const (
 	entryPrefix = "heapsample-module-"
+	sealSuffix  = ".crc"
 	// keepUnused is how long compiled code stays in the cache after its last use.
 	keepUnused = 14 * 24 * time.Hour
 )
 
-// compile makes the runtime and compiles the module. Trouble with the cache costs
-// time, and nothing else.
-func (h *Host) compile(ctx context.Context, settings wazero.RuntimeConfig, wasm []byte) error {
-	if h.config.Cache == "" {
-		return h.compileWith(ctx, settings, wasm)
-	}
-	// wazero files code by its own hash. A folder for each module lets a damaged
-	// entry be removed alone.
-	sum := crc32.Checksum(wasm, crc32.MakeTable(crc32.Castagnoli))
-	entry := filepath.Join(h.config.Cache, fmt.Sprintf("%s%x-%08x", entryPrefix, len(wasm), sum))
-	if now := time.Now(); os.Chtimes(entry, now, now) != nil {
-		prune(h.config.Cache)
-	}
-	cache, cacheErr := wazero.NewCompilationCacheWithDir(entry)
-	if cacheErr == nil {
-		if cacheErr = h.compileWith(ctx, settings.WithCompilationCache(cache), wasm); cacheErr == nil {
-			return nil
-		}
-	}
-	_ = os.RemoveAll(entry) // if it stays, the next run is as slow as this one
-	if err := h.compileWith(ctx, settings, wasm); err != nil {
-		return err
-	}
-	h.config.Warn(fmt.Sprintf("the cache in %s is damaged or cannot be written, so the module was compiled without it", h.config.Cache))
-	return nil
-}
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func (h *Host) compileWith(ctx context.Context, settings wazero.RuntimeConfig, wasm []byte) (err error) {
-	h.runtime = wazero.NewRuntimeWithConfig(ctx, settings)
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-		if err != nil {
-			_ = h.runtime.Close(ctx) // it holds nothing yet
-			err = fmt.Errorf("wazero cannot compile the module: %w; check it with wasm-validate", err)
-		}
-	}()
-	h.compiled, err = h.runtime.CompileModule(ctx, wasm)
-	return err
-}
+// A cacheEntry is the folder in which wazero keeps one guest's compiled code, so
+// that it can be checked and removed alone. Trouble here costs time and nothing
+// else, so most errors are dropped.
+type cacheEntry string
 
-// prune removes old entries, as far as it can.
-func prune(cache string) {
-	entries, _ := os.ReadDir(cache)
-	for _, e := range entries {
+func openCacheEntry(cache string, wasm []byte) cacheEntry {
+	entry := filepath.Join(cache, fmt.Sprintf("%s%x-%08x", entryPrefix, len(wasm), crc32.Checksum(wasm, castagnoli)))
+	if now := time.Now(); os.Chtimes(entry, now, now) == nil {
+		return cacheEntry(entry)
+	}
+	others, _ := os.ReadDir(cache)
+	for _, e := range others {
 		if info, err := e.Info(); err == nil && strings.HasPrefix(e.Name(), entryPrefix) && time.Since(info.ModTime()) > keepUnused {
-			_ = os.RemoveAll(filepath.Join(cache, e.Name()))
+			cacheEntry(filepath.Join(cache, e.Name())).remove()
 		}
 	}
+	return cacheEntry(entry)
+}
+
+func (e cacheEntry) remove() { _ = os.RemoveAll(string(e)) }
+
+// files lists what wazero has finished writing.
+func (e cacheEntry) files() (paths []string) {
+	versions, _ := os.ReadDir(string(e))
+	for _, version := range versions {
+		files, _ := os.ReadDir(filepath.Join(string(e), version.Name()))
+		for _, f := range files {
+			if filepath.Ext(f.Name()) == "" {
+				paths = append(paths, filepath.Join(string(e), version.Name(), f.Name()))
+			}
+		}
+	}
+	return paths
+}
+
+// seal puts a checksum beside each new file. wazero has one only for the machine
+// code, not for the tables that say which function and line an address is in.
+func (e cacheEntry) seal() {
+	for _, path := range e.files() {
+		if _, err := os.Stat(path + sealSuffix); err != nil {
+			_ = os.WriteFile(path+sealSuffix, []byte(checksum(path)), 0o600)
+		}
+	}
+}
+
+// intact reports whether every file matches its seal. One that another process has
+// only just written has none.
+func (e cacheEntry) intact() bool {
+	for _, path := range e.files() {
+		if seal, _ := os.ReadFile(path + sealSuffix); len(seal) > 0 && string(seal) != checksum(path) {
+			return false
+		}
+	}
+	return true
+}
+
+func checksum(path string) string {
+	sum := crc32.New(castagnoli)
+	if f, err := os.Open(path); err == nil {
+		_, _ = io.Copy(sum, f)
+		_ = f.Close()
+	}
+	return fmt.Sprintf("%08x", sum.Sum32())
 }

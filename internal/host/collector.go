@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -67,6 +68,7 @@ func (c *Collector) guard(h *Host) (release func()) {
 		processors += spinningThreads
 	}
 	runtime.GOMAXPROCS(processors)
+	limit := debug.SetMemoryLimit(math.MaxInt64)
 	percent := debug.SetGCPercent(-1) // this waits for a collection in progress
 	c.running.Lock()
 	done := make(chan struct{})
@@ -77,6 +79,7 @@ func (c *Collector) guard(h *Host) (release func()) {
 		c.running.Unlock()
 		if !h.threaded() { // or else some may still be spinning
 			debug.SetGCPercent(percent)
+			debug.SetMemoryLimit(limit)
 		}
 	}
 }

@@ -6,7 +6,6 @@ package host
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -95,9 +94,6 @@ func New(ctx context.Context, wasm []byte, config Config) (*Host, error) {
 	}
 	if err := h.compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), settings, wasm); err != nil {
 		return nil, err
-	}
-	if err := h.provideImports(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot provide the module's imports: %w", err), h.Close(ctx))
 	}
 	return h, nil
 }

@@ -1,0 +1,47 @@
+package host
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tetratelabs/wazero"
+)
+
+// compile makes the runtime, compiles the module and provides its imports, with
+// the cache if that works.
+func (h *Host) compile(ctx context.Context, settings wazero.RuntimeConfig, wasm []byte) error {
+	if h.config.Cache == "" {
+		return h.compileWith(ctx, settings, wasm)
+	}
+	entry := openCacheEntry(h.config.Cache, wasm)
+	if cache, err := wazero.NewCompilationCacheWithDir(string(entry)); err == nil && entry.intact() &&
+		h.compileWith(ctx, settings.WithCompilationCache(cache), wasm) == nil {
+		entry.seal()
+		return nil
+	}
+	entry.remove()
+	if err := h.compileWith(ctx, settings, wasm); err != nil {
+		return err
+	}
+	h.config.Warn(fmt.Sprintf("the cache in %s is damaged or cannot be written, so the module was compiled without it", h.config.Cache))
+	return nil
+}
+
+func (h *Host) compileWith(ctx context.Context, settings wazero.RuntimeConfig, wasm []byte) (err error) {
+	h.runtime = wazero.NewRuntimeWithConfig(ctx, settings)
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("wazero failed on the module: %v; check it with wasm-validate", cause)
+		}
+		if err != nil {
+			_ = h.runtime.Close(ctx) // nothing has run in it
+		}
+	}()
+	if h.compiled, err = h.runtime.CompileModule(ctx, wasm); err != nil {
+		return fmt.Errorf("wazero cannot compile the module: %w; check it with wasm-validate", err)
+	}
+	if err := h.provideImports(ctx); err != nil {
+		return fmt.Errorf("cannot provide the module's imports: %w", err)
+	}
+	return nil
+}
