@@ -1,0 +1,131 @@
+package wazeroheap_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/tetratelabs/wazero"
+
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// startSeeds starts a recording for each seed. They are independent, so one run of
+// the guest serves them all.
+func startSeeds(r *rig, first, count int) (recordings []*sampler.Recording) {
+	for seed := range count {
+		recordings = append(recordings, must(r.Start(sampler.Options{Seed: new(uint64(first + seed))})))
+	}
+	return recordings
+}
+
+func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
+	const seeds, interval = 400, 512 << 10
+	sites := map[string]struct{ count, size float64 }{ // from known.c
+		"tiny_blocks": {100000, 100}, "small_blocks": {1500, 10000}, "interval_blocks": {30, interval},
+		"larger_blocks": {30, 576717}, "huge_blocks": {3, 4 << 20},
+	}
+	r := newRig(t, wazero.NewRuntimeConfig(), "known")
+	sums, covered := map[string]tree.Estimate{}, map[string]float64{}
+	for first := 0; first < seeds; first += 10 {
+		recordings := startSeeds(r, first, 10)
+		module := r.instance("", "sizes")
+		for _, recording := range recordings {
+			for _, f := range must(recording.Stop()).Rank() {
+				sums[f.Name] = sums[f.Name].Add(f.Self)
+				if s := sites[f.Name]; math.Abs(f.Self.Bytes-s.count*s.size) <= 2*f.Self.StdErr() {
+					covered[f.Name]++
+				}
+			}
+		}
+		must(0, module.Close(r.ctx))
+	}
+	for name, s := range sites {
+		p := 1 - math.Exp(-s.size/interval)
+		truth, stdErr := s.count*s.size, s.size*math.Sqrt(s.count*(1-p)/p/seeds)
+		z := (sums[name].Bytes/seeds - truth) / stdErr
+		coverage := covered[name] / seeds
+		t.Logf("%s: %+.2f standard errors from the truth; the 95%% bar covers it in %.1f%% of runs", name, z, 100*coverage)
+		if math.Abs(z) > 4 || math.Abs(sums[name].Objects/seeds-s.count) > 4*stdErr/s.size {
+			t.Errorf("%s is biased", name)
+		}
+		// Blocks of eight intervals are all but certain to be sampled.
+		if name != "huge_blocks" && math.Abs(coverage-0.945) > 4*math.Sqrt(0.945*0.055/seeds) {
+			t.Errorf("%s has error bars that are too wide or too narrow", name)
+		}
+	}
+}
+
+func TestPeakOfAFlatHeapIsNotItsNoise(t *testing.T) {
+	const seeds, truth = 60, 10 << 20
+	r := newRig(t, wazero.NewRuntimeConfig(), "known")
+	var peak, naive float64
+	for seed := range uint64(seeds) {
+		var live, highest float64
+		recording := r.play(sampler.Options{Seed: &seed, Watch: func(e tree.Event) {
+			if live += e.Bytes; e.Freed {
+				live -= 2 * e.Bytes
+			}
+			highest = max(highest, live)
+		}}, "flat")
+		peak += view(recording, tree.Peak).Root.Total().Bytes / seeds / truth
+		naive += highest / seeds / truth
+	}
+	t.Logf("mean peak %+.1f%%, naive maximum %+.1f%%", 100*peak-100, 100*naive-100)
+	if math.Abs(peak-1) > 0.15 || naive < 1.5 {
+		t.Error("the peak is off, or the test no longer tells it from the naive maximum")
+	}
+	expect(t, bytesBy(view(r.play(exact, "flat"), tree.Peak), function), map[string]int64{"flat": truth})
+}
+
+func TestFirstAllocationsAreSampledLikeAnyOthers(t *testing.T) {
+	const instances, size = 1500, 100000
+	r := newRig(t, wazero.NewRuntimeConfig(), "reactor")
+	recording := must(r.Start(sampler.Options{Seed: new(uint64(1)), IncludeFreed: true}))
+	for range instances {
+		module := r.instance("")
+		call(module, "keep", 1, size)
+		must(0, module.Close(r.ctx))
+	}
+	if total := must(recording.Stop()).Root.Total(); math.Abs(total.Bytes-instances*size) > 4*total.StdErr() {
+		t.Errorf("%+v, and the truth is %d bytes", total, instances*size)
+	}
+}
+
+func TestOverlappingRecordingsLeaveEachOtherAlone(t *testing.T) {
+	record := func(disturbed bool) *tree.Profile {
+		r := newRig(t, wazero.NewRuntimeConfig(), "reactor")
+		recording, module := must(r.Start(sampler.Options{Interval: 64 << 10, Seed: new(uint64(1))})), r.instance("")
+		for _, interval := range []int64{sampler.Exact, 4 << 10, 1 << 20} {
+			if !disturbed {
+				call(module, "keep", 20000, 500)
+				continue
+			}
+			other := must(r.Start(sampler.Options{Interval: interval, Seed: new(uint64(2))}))
+			call(module, "keep", 20000, 500)
+			if total := must(other.Stop()).Root.Total(); math.Abs(total.Bytes-1e7) > 4*total.StdErr() {
+				t.Errorf("at %d: %+v, and the truth is 10,000,000 bytes", interval, total)
+			}
+		}
+		p := must(recording.Stop())
+		p.Run = ""
+		return p
+	}
+	expect(t, record(true), record(false))
+}
+
+func TestEnginesGiveTheSameProfile(t *testing.T) {
+	profiles := map[string][]*tree.Profile{}
+	for name, engine := range engines {
+		r := newRig(t, engine(), "leaky")
+		recording := r.play(sampler.Options{Interval: 16 << 10, Seed: new(uint64(7)), IncludeFreed: true}, "1000")
+		for _, v := range []tree.View{tree.Live, tree.Peak, tree.Total, tree.Growth} {
+			p := must(recording.Snapshot(sampler.Query{View: v, Lines: true}))
+			if p.Run = ""; len(p.Samples) < 2 {
+				t.Fatalf("the %s view has %d samples", v, len(p.Samples))
+			}
+			profiles[name] = append(profiles[name], p)
+		}
+	}
+	expect(t, profiles["interpreter"], profiles["compiler"])
+}

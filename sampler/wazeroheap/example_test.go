@@ -1,0 +1,118 @@
+package wazeroheap_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+
+	"github.com/tetratelabs/wazero"
+
+	"github.com/heapsample/heapsample/chromefmt"
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/sampler/wazeroheap"
+)
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// The plugin's keep(count, size) allocates blocks and holds on to them.
+func Example() {
+	ctx := context.Background()
+	runtime := wazero.NewRuntime(ctx)
+	wasm, err := os.ReadFile("../../testdata/reactor.wasm")
+	check(err)
+
+	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{Name: "reactor.wasm"})
+	check(err)
+	recording, err := profiler.Start(sampler.Options{Interval: sampler.Exact})
+	check(err)
+	plugin, err := runtime.Instantiate(profiler.Context(ctx), profiler.Wasm())
+	check(err)
+
+	_, err = plugin.ExportedFunction("keep").Call(ctx, 10, 4096)
+	check(err)
+
+	profile, err := recording.Stop()
+	check(err)
+	check(chromefmt.Write(io.Discard, profile)) // or to a file named *.heapprofile
+	top := profile.Rank()[0]
+	fmt.Println(top.Name, top.Self.Bytes, profile.Warnings)
+	// Output: keep 40960 []
+}
+
+// A module's own allocator is named with hooks.
+func ExampleNew() {
+	wasm, err := os.ReadFile("../../testdata/exits.wasm")
+	check(err)
+	_, err = wazeroheap.New(wasm, wazeroheap.Config{})
+	fmt.Println(errors.Is(err, wazeroheap.ErrNoAllocator))
+
+	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{Hooks: []string{"malloc=take", "free=give"}})
+	check(err)
+	fmt.Println(profiler.Close())
+	// Output:
+	// true
+	// <nil>
+}
+
+// Start records a whole pool, with labels, and StartInstance one member.
+func ExampleProfiler_StartInstance() {
+	wasm, err := os.ReadFile("../../testdata/reactor.wasm")
+	check(err)
+	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{})
+	check(err)
+	ctx := profiler.Context(context.Background())
+	runtime := wazero.NewRuntime(ctx)
+	compiled, err := runtime.CompileModule(ctx, profiler.Wasm())
+	check(err)
+	east, err := runtime.InstantiateModule(ctx, compiled, wazero.NewModuleConfig().WithName("east"))
+	check(err)
+	west, err := runtime.InstantiateModule(ctx, compiled, wazero.NewModuleConfig().WithName("west"))
+	check(err)
+
+	pool, err := profiler.Start(sampler.Options{Interval: sampler.Exact})
+	check(err)
+	one, err := profiler.StartInstance(west, sampler.Options{Interval: sampler.Exact})
+	check(err)
+	_, err = east.ExportedFunction("keep").Call(ctx, 1, 100)
+	check(err)
+	_, err = west.ExportedFunction("keep").Call(ctx, 1, 2000)
+	check(err)
+
+	for _, recording := range []*sampler.Recording{pool, one} {
+		profile, err := recording.Stop()
+		check(err)
+		for _, s := range profile.Samples {
+			fmt.Print(s.Labels["instance"], " ", s.Size, "; ")
+		}
+		fmt.Println("total", profile.Root.Total().Bytes)
+	}
+	// Output:
+	// east 100; west 2000; total 2100
+	// west 2000; total 2000
+}
+
+// The account says where a guest's linear memory has gone.
+func Example_account() {
+	wasm, err := os.ReadFile("../../testdata/reactor.wasm")
+	check(err)
+	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{})
+	check(err)
+	recording, err := profiler.Start(sampler.Options{Interval: sampler.Exact})
+	check(err)
+	ctx := profiler.Context(context.Background())
+	plugin, err := wazero.NewRuntime(ctx).Instantiate(ctx, profiler.Wasm())
+	check(err)
+	_, err = plugin.ExportedFunction("keep").Call(ctx, 1000, 1000)
+	check(err)
+
+	a := recording.Account()
+	fmt.Println(a.Live, a.Static.Bytes+a.Live.Bytes+a.Held.Bytes+a.Outside.Bytes == int64(plugin.Memory().Size()))
+	// Output: {1000000 exact} true
+}
