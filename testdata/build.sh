@@ -23,7 +23,7 @@ build reactor reactor.c -g "$reactor"
 build absent reactor.c -DABSENT "$reactor $names_only"
 build newdelete newdelete.cpp "-std=c++17 -fno-exceptions" "-lc++ -lc++abi $names_only"
 build threads threads.c "-matomics -mbulk-memory -ffreestanding" \
-  "-nostdlib -Wl,--shared-memory,--import-memory,--max-memory=16777216"
+  "-nostdlib -Wl,--shared-memory,--import-memory,--max-memory=134217728"
 for text in src/*.wat; do
   wat2wasm --enable-all --debug-names "$text" -o "$(basename "$text" .wat).wasm"
 done

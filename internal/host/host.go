@@ -10,6 +10,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -39,6 +40,8 @@ type Config struct {
 	MaxMemory int64
 	// Cache is the folder for compiled code, or empty for none.
 	Cache string
+	// Lenient makes a missing import return zeros, rather than trap.
+	Lenient bool
 	// Collector, if there is one, is told when the guest is waiting on WASI.
 	Collector *Collector
 	// Warn is told what the guest cannot be given. It may be nil.
@@ -54,8 +57,7 @@ type Host struct {
 	compiled wazero.CompiledModule
 	ended    chan Ending // holds the first ending of any thread
 
-	mu   sync.Mutex
-	main api.Module
+	main atomic.Pointer[api.Module]
 
 	spawning   sync.Mutex
 	lastThread uint32
@@ -98,7 +100,7 @@ func New(ctx context.Context, wasm []byte, config Config) (*Host, error) {
 	return h, nil
 }
 
-// Instantiate makes the guest's first instance, and runs only its start section.
+// Instantiate makes an instance of the guest, and runs only its start section.
 func (h *Host) Instantiate(ctx context.Context) (api.Module, error) {
 	c, files := h.config, wazero.NewFSConfig()
 	for _, d := range c.Dirs {
@@ -114,14 +116,7 @@ func (h *Host) Instantiate(ctx context.Context) (api.Module, error) {
 	for _, v := range c.Env {
 		settings = settings.WithEnv(v.Key, v.Value)
 	}
-	module, err := h.runtime.InstantiateModule(ctx, h.compiled, settings)
-	if err != nil {
-		return nil, err
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.main = module
-	return module, nil
+	return h.runtime.InstantiateModule(ctx, h.compiled, settings)
 }
 
 // bare configures an instance that has no name, and that nothing is called on.
@@ -141,6 +136,7 @@ func (h *Host) Run(ctx context.Context) (Ending, error) {
 		}
 		var results []string
 		if err == nil {
+			h.main.Store(&module)
 			results, err = h.entry.call(ctx, module)
 		}
 		h.end(results, err)
@@ -153,11 +149,12 @@ func (h *Host) Run(ctx context.Context) (Ending, error) {
 	}
 }
 
-// Main returns the guest's first instance, or nil if there is none yet.
+// Main returns the instance that Run made, or nil if there is none yet.
 func (h *Host) Main() api.Module {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.main
+	if module := h.main.Load(); module != nil {
+		return *module
+	}
+	return nil
 }
 
 // Close releases the instances and the compiled code. No thread may be running.

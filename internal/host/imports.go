@@ -41,7 +41,7 @@ func (h *Host) provideImports(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s := newShim(h.module, byModule[name], supplied.ExportedFunctionDefinitions())
+		s := newShim(h.module, byModule[name], supplied.ExportedFunctionDefinitions(), h.config.Lenient)
 		if _, err := h.runtime.InstantiateWithConfig(ctx, s.wasm(), bare().WithName(name)); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 // no memory, table, global or tag.
 type shim struct {
 	guest    *wasmbin.Module
+	lenient  bool
 	sections map[wasmbin.SectionID]*wasmbin.Vector
 	counts   map[wasmbin.Kind]uint32
 	// The imports that it has only stand-ins for.
@@ -25,8 +26,8 @@ var sectionFor = map[wasmbin.Kind]wasmbin.SectionID{
 }
 
 // newShim serves the guest's imports at those indices.
-func newShim(guest *wasmbin.Module, imports []int, supplied map[string]api.FunctionDefinition) *shim {
-	s := &shim{guest: guest, sections: map[wasmbin.SectionID]*wasmbin.Vector{}, counts: map[wasmbin.Kind]uint32{}}
+func newShim(guest *wasmbin.Module, imports []int, supplied map[string]api.FunctionDefinition, lenient bool) *shim {
+	s := &shim{guest: guest, lenient: lenient, sections: map[wasmbin.SectionID]*wasmbin.Vector{}, counts: map[wasmbin.Kind]uint32{}}
 	// The guest's types come first, so that its descriptions of imports hold here.
 	s.add(wasmbin.TypeSection).FuncType(wasmbin.FuncType{Params: []wasmbin.ValType{wasmbin.I32}})
 	s.add(wasmbin.ImportSection).Name(trapModule).Name(trapMissing).Raw(byte(wasmbin.KindFunc)).U32(uint32(len(guest.Types)))
@@ -75,7 +76,11 @@ func (s *shim) define(index int) {
 	switch entry.Kind {
 	case wasmbin.KindFunc:
 		body := new(wasmbin.Writer).U32(0) // no locals
-		if !isNotice(entry, s.guest.Signature(entry.Index)) {
+		if signature := s.guest.Signature(entry.Index); s.lenient || isNotice(entry, signature) {
+			for _, t := range signature.Results {
+				body.Zero(t)
+			}
+		} else {
 			body.I32Const(int32(index)).Call(0).Op(wasmbin.Unreachable)
 			s.trapping = append(s.trapping, name)
 		}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/perf/benchfmt"
+
+	"github.com/heapsample/heapsample/internal/corpus"
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// The listener counts the very run that heapsample records.
+func TestExactModeAgreesWithAnIndependentCount(t *testing.T) {
+	for _, name := range []string{"flite", "ruby", "dprint"} {
+		t.Run(name, func(t *testing.T) {
+			w := workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })]
+			corpus.Path(t, w.module)
+			c, err := settings{root: "..", cache: os.Getenv(corpus.Variable)}.compile(t.Context(), w, true, &listener{every: 1})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer c.close()
+			run, err := c.try(sampler.Exact, 0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			sum := func(view tree.View) tree.Estimate {
+				p, err := run.recording.Snapshot(sampler.Query{View: view})
+				if err != nil || len(p.Warnings) > 0 {
+					t.Fatal(err, p.Warnings)
+				}
+				return p.Root.Total()
+			}
+			total := sum(tree.Total)
+			got := count{int64(total.Bytes), int64(sum(tree.Live).Bytes), int64(sum(tree.Peak).Bytes), int64(total.Objects)}
+			if t.Logf("%+v", got); got != c.listener.count || got.blocksEver < 10000 {
+				t.Errorf("the listener counted %+v", c.listener.count)
+			}
+		})
+	}
+}
+
+func TestComparisonPrintsBothFormats(t *testing.T) {
+	s := settings{pairs: 2, modes: regexp.MustCompile("k$|exact|listener"), root: "..", cache: t.TempDir()}
+	rows, err := s.compare(t.Context(), workload{name: "short", module: "reactor", run: func(g *guest) { g.call("loop", 20000) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out bytes.Buffer
+	if err := printRows(&out, rows); err != nil || !strings.HasPrefix(out.String(), "workload ") {
+		t.Fatal(err, out.String())
+	}
+	errs := map[string]float64{}
+	for r := benchfmt.NewReader(&out, ""); r.Scan(); {
+		if result, ok := r.Result().(*benchfmt.Result); ok {
+			errs[strings.TrimPrefix(result.Name.String(), "Heapsample/workload=short/mode=")], _ = result.Value("%error")
+		}
+	}
+	if len(errs) != 5 || errs["exact"] != 0 || errs["listener-all"] != 0 || errs["512k"] == 0 {
+		t.Errorf("the errors are %v", errs)
+	}
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/perf/benchmath"
+
+	"github.com/heapsample/heapsample/sampler"
+)
+
+// A mode is a way to run a workload.
+type mode struct {
+	name     string
+	interval int64 // of heapsample's recording, or 0
+	every    int64 // the listener's, or 0 for heapsample
+	slow     bool
+}
+
+var modes = []mode{
+	{name: "stopped"},
+	{name: "512k", interval: 512 << 10},
+	{name: "32k", interval: 32 << 10},
+	{name: "exact", interval: sampler.Exact, slow: true},
+	{name: "listener-19th", every: 19, slow: true},
+	{name: "listener-all", every: 1, slow: true},
+}
+
+// A row is one figure. What was not measured is NaN.
+type row struct {
+	workload, mode string
+	pairs          int
+	base, time     float64 // medians, in seconds
+	ratio          benchmath.Summary
+	memory         float64 // bytes beyond the unprofiled run's
+	err            float64 // root mean square of the total's relative error
+}
+
+func median(values []float64) benchmath.Summary {
+	return benchmath.AssumeNothing.Summary(benchmath.NewSample(values, &benchmath.DefaultThresholds), 0.95)
+}
+
+// interleave times two things by turns, each going first half the time.
+func interleave(workload, mode string, pairs int, base, other func() (time.Duration, error)) (row, error) {
+	fmt.Fprintf(os.Stderr, "%s, %s\n", workload, mode)
+	var times [2][]float64
+	var ratios []float64
+	for i := range pairs {
+		for _, which := range []int{i % 2, 1 - i%2} {
+			elapsed, err := [2]func() (time.Duration, error){base, other}[which]()
+			if err != nil {
+				return row{}, err
+			}
+			times[which] = append(times[which], elapsed.Seconds())
+		}
+		ratios = append(ratios, times[1][i]/times[0][i])
+	}
+	return row{workload, mode, pairs, median(times[0]).Center, median(times[1]).Center, median(ratios), math.NaN(), math.NaN()}, nil
+}
+
+func (s settings) slowPairs() int { return (s.pairs + 5) / 6 }
+
+// compare measures a workload in every mode.
+func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
+	var plain, probed, listened *contender
+	for _, c := range []struct {
+		to       **contender
+		probes   bool
+		listener *listener
+	}{{&plain, false, nil}, {&probed, true, nil}, {&listened, false, &listener{every: 1}}} {
+		var err error
+		if *c.to, err = s.compile(ctx, w, c.probes, c.listener); err != nil {
+			return nil, err
+		}
+		defer (*c.to).close()
+	}
+	if _, err := listened.try(0, 0); err != nil {
+		return nil, err
+	}
+	truth := float64(listened.listener.total)
+	var rows []row
+	for _, m := range modes {
+		c := probed
+		if m.every > 0 {
+			c, listened.listener.every = listened, m.every
+		}
+		if s.modes.MatchString(m.name) && (m.every == 0 || truth > 0) {
+			r, err := s.compareMode(m, plain, c, truth)
+			if err != nil {
+				return nil, err
+			}
+			rows = append(rows, r)
+		}
+	}
+	wzprof, err := s.compareWzprof(w)
+	return append(rows, wzprof...), err
+}
+
+func (s settings) compareMode(m mode, plain, c *contender, truth float64) (row, error) {
+	pairs := s.pairs
+	if m.slow {
+		pairs = s.slowPairs()
+	}
+	var memory [2][]float64
+	var squares float64
+	r, err := interleave(c.name, m.name, pairs, func() (time.Duration, error) {
+		t, err := plain.try(0, 0)
+		memory[0] = append(memory[0], float64(t.memory))
+		return t.elapsed, err
+	}, func() (time.Duration, error) {
+		t, err := c.try(m.interval, uint64(len(memory[1])))
+		memory[1] = append(memory[1], float64(t.memory))
+		total := math.NaN()
+		if err == nil && t.recording != nil {
+			p, err := t.recording.Snapshot(sampler.Query{})
+			if err != nil {
+				return 0, err
+			}
+			total = p.Root.Total().Bytes
+		} else if c.listener != nil {
+			total = float64(c.listener.total)
+		}
+		squares += math.Pow(total/truth-1, 2)
+		return t.elapsed, err
+	})
+	if err == nil {
+		r.memory, r.err = median(memory[1]).Center-median(memory[0]).Center, math.Sqrt(squares/float64(pairs))
+	}
+	return r, err
+}

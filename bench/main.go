@@ -1,0 +1,95 @@
+// Bench measures what heapsample costs and how right it is.
+//
+//	go run ./bench                      everything; it fetches the published programs
+//	go run ./bench -only '^loop$'       the pure loop of malloc and free
+//
+// It prints a table, and then the same figures in Go's benchmark format. Timings
+// swing, so each is the median ratio of interleaved pairs of runs.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+
+	"github.com/heapsample/heapsample/internal/corpus"
+)
+
+// settings are the flags.
+type settings struct {
+	pairs       int
+	only, modes *regexp.Regexp
+	root, cache string
+}
+
+func main() {
+	if err := run(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	var s settings
+	only, modes := flag.String("only", "", "measure the workloads whose names match this `pattern`"),
+		flag.String("modes", "", "measure the modes whose names match this `pattern`")
+	flag.IntVar(&s.pairs, "pairs", 41, "pairs of runs for each figure; the slow modes get a sixth as many")
+	flag.Parse()
+	if s.only, err = regexp.Compile(*only); err != nil {
+		return err
+	}
+	if s.modes, err = regexp.Compile(*modes); err != nil {
+		return err
+	}
+	if s.pairs < 1 {
+		return errors.New("-pairs must be at least 1")
+	}
+	_, self, _, _ := runtime.Caller(0)
+	s.root = filepath.Dir(filepath.Dir(self))
+	s.cache = cmp.Or(os.Getenv(corpus.Variable), filepath.Join(s.root, ".cache"))
+
+	var rows []row
+	for _, w := range workloads {
+		if s.only.MatchString(w.name) {
+			found, err := s.compare(ctx, w)
+			if rows = append(rows, found...); err != nil {
+				return fmt.Errorf("%s: %w", w.name, err)
+			}
+		}
+	}
+	for _, c := range costs {
+		if s.only.MatchString(c.name) {
+			found, err := c.measure(ctx, s)
+			if rows = append(rows, found...); err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return errors.New("nothing matches -only and -modes")
+	}
+	return printRows(os.Stdout, rows)
+}
+
+// path finds a module of the project's own, or else a published one.
+func (s settings) path(module string) (string, error) {
+	own := filepath.Join(s.root, "testdata", module+".wasm")
+	if _, err := os.Stat(own); err == nil {
+		return own, nil
+	}
+	return corpus.Fetch(s.cache, module)
+}
+
+func (s settings) read(module string) ([]byte, error) {
+	path, err := s.path(module)
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
