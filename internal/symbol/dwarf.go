@@ -20,8 +20,6 @@ type debugInfo struct {
 	units []*unit
 	// spans says which unit describes which code, in order of address.
 	spans []span
-	// misfits counts the ranges of code that match no function.
-	misfits int
 	// rewritten says that a tool has changed the code since it was linked, and
 	// updated the DWARF as well as it could.
 	rewritten bool
@@ -59,27 +57,28 @@ func openDWARF(m *wasmbin.Module) (_ *debugInfo, err error) {
 		}
 	}
 	d := &debugInfo{module: m, data: data, rewritten: rewritten(m), demangled: map[string]string{}}
-	if err := d.index(); err != nil {
+	claimed, err := d.readUnits()
+	if err != nil {
 		return nil, err
 	}
 	// Stale DWARF fits a function here and there by chance. Those must not count.
-	if !nearlyAll(len(d.spans), len(d.spans)+d.misfits) {
+	if !d.index(claimed) {
 		return nil, errStale
 	}
-	slices.SortFunc(d.spans, func(a, b span) int { return cmp.Compare(a.low, b.low) })
 	return d, nil
 }
 
-func (d *debugInfo) index() error {
+// readUnits lists the units, and returns the code that they claim to describe.
+func (d *debugInfo) readUnits() (claimed []span, err error) {
 	for r := d.data.Reader(); ; r.SkipChildren() {
 		entry, err := r.Next()
 		if err != nil || entry == nil {
-			return err
+			return claimed, err
 		}
 		switch entry.Tag {
 		case dwarf.TagCompileUnit, dwarf.TagPartialUnit:
 		case 0:
-			return errors.New("a compilation unit is empty")
+			return nil, errors.New("a compilation unit is empty")
 		default:
 			continue
 		}
@@ -87,18 +86,31 @@ func (d *debugInfo) index() error {
 		d.units = append(d.units, u)
 		ranges, err := d.data.Ranges(entry)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, r := range ranges {
-			switch {
-			case dead(r[0]):
-			case d.fits(r[0], r[1]):
-				d.spans = append(d.spans, span{r[0], r[1], u})
-			default:
-				d.misfits++
+			if !dead(r[0]) {
+				claimed = append(claimed, span{r[0], r[1], u})
 			}
 		}
 	}
+}
+
+// index keeps the claims that fit the code, and reports whether nearly all do.
+// wasm-ld gives a discarded copy of a weak function the address of the copy that
+// it keeps, so of the claims to one address only the first that fits counts.
+func (d *debugInfo) index(claimed []span) bool {
+	slices.SortStableFunc(claimed, func(a, b span) int { return cmp.Compare(a.low, b.low) })
+	addresses, taken := 0, false
+	for i, s := range claimed {
+		if i == 0 || s.low != claimed[i-1].low {
+			addresses, taken = addresses+1, false
+		}
+		if !taken && d.fits(s.low, s.high) {
+			d.spans, taken = append(d.spans, s), true
+		}
+	}
+	return nearlyAll(len(d.spans), addresses)
 }
 
 // dead reports whether an address is a tombstone, which stands for code that was

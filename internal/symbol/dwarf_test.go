@@ -123,6 +123,16 @@ func TestAFunctionChangedInPlaceGivesNoLines(t *testing.T) {
 	wantWarnings(t, table.Warnings(), "part of the DWARF no longer matches")
 }
 
+func TestDiscardedCopiesOfAWeakFunction(t *testing.T) {
+	wasm := read(t, "weak.wasm")
+	table := open(t, wasm)
+	for _, name := range []string{"same_size", "other_size"} {
+		c := nthCall(t, wasm, name, 0)
+		wantFrames(t, table.Frames(c.function, c.offset, true), marked(t, name, "weak.c", "call:"+name))
+	}
+	wantWarnings(t, table.Warnings())
+}
+
 // wasm-opt removes the row of the first call in _start, which leaves the call
 // under the row that opens the function.
 func TestARowLostByWasmOptIsNotMadeUp(t *testing.T) {

@@ -96,7 +96,8 @@ func readLines(d *debugInfo, unit *dwarf.Entry) (lineTable, error) {
 			return t, err
 		}
 		if starting {
-			removed = dead(e.Address)
+			owner := d.unitFor(e.Address)
+			removed = owner == nil || owner.entry != unit
 		}
 		if file, ok := numbers[e.File]; ok && !removed && !e.EndSequence && !dead(e.Address) {
 			t.rows = append(t.rows, row{uint32(e.Address), file, int32(position(int64(e.Line))), int32(position(int64(e.Column)))})

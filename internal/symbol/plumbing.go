@@ -27,7 +27,7 @@ func Plumbing(f tree.Frame) bool {
 }
 
 var (
-	libraryFile = regexp.MustCompile(`/c\+\+/v1/|^/rustc/\w+/library/|/lib/(zig/)?std/.*\.zig$|` +
+	libraryFile = regexp.MustCompile(`/c\+\+/v1/|/(rustc/\w+|rustc-[\d.]+|src/rust)/library/|/lib/(zig/)?std/.*\.zig$|` +
 		`(^|/)(dlmalloc/src/malloc|dlmalloc|emmalloc)\.c$`)
 
 	cPlumbing = regexp.MustCompile(`^(__|__libc_|dl|emmalloc_|emscripten_builtin_|mi_)?` +

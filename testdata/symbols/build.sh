@@ -22,6 +22,12 @@ build dwarf5.wasm shop.c "" -gdwarf-5
 build lines-only.wasm shop.c "" -gline-tables-only
 build store.wasm store.cpp "-lc++ -lc++abi" -g
 
+for copy in KEPT DISCARDED; do
+	"$CLANG" --target=wasm32 -O1 -g -ffile-prefix-map="$PWD"=/src -D$copy -c weak.c -o "$scratch/$copy.o"
+done
+"$CLANG" --target=wasm32 -nostdlib -Wl,--no-entry,--export-all,--allow-undefined \
+	"$scratch/KEPT.o" "$scratch/DISCARDED.o" -o weak.wasm
+
 "$WASM_OPT" -O2 dwarf4.wasm -o stale.wasm
 "$WASM_OPT" -O2 -g dwarf4.wasm -o updated.wasm
 
