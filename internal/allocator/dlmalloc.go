@@ -30,40 +30,40 @@ func findDlmalloc(s *search) {
 		// from a chunk to its block.
 		fl := s.flow(f)
 		size := fl.compared(maxSmallRequest[0], maxSmallRequest[3])
-		if !s.fits(f, 1, 0, maxTraced) || size == 0 || !fl.returns.has(opaque, chunkToMem) {
+		if s.fits(f, 1, 0, maxTraced) && size != 0 && size == fl.compared(minRequest-1, minRequest) && fl.returns.has(opaque, chunkToMem) {
+			s.addByCode(f, Hook{Role: Malloc, Size: size}, dlmalloc, "malloc")
+			s.findDlmallocParts(f)
+		} else {
 			s.doubt(f, Malloc, "dlmalloc's malloc is inlined into it")
 			s.warn("dlmalloc's malloc is inlined into #%d, so what that function allocates is not counted; %s", f, keepApart)
-			continue
 		}
-		s.addByCode(f, Hook{Role: Malloc, Size: size}, dlmalloc, "malloc")
-		s.findDlmallocParts(f)
 	}
 }
 
 // holdsDlmalloc reports whether a function has malloc's code in it: the limit of
-// the small bins, the limit of all requests, and the rotated mask that clears a bin.
+// the small bins, the rotated mask that clears a bin, and the walk down a tree bin,
+// where the top bit of the size picks a child.
 func (s *search) holdsDlmalloc(f uint32) bool {
 	if len(s.m.Funcs[f].Body) < 800 || !s.mentions(f, maxSmallRequest...) {
 		return false
 	}
-	var small, huge, rotates, tree bool
-	var last int32
+	var small, mask, rotates, walks bool
+	var last [3]int64 // the constants of the last three instructions, or 0
 	for r := s.m.Instrs(f); r.Next(); {
+		var n int64
 		switch {
 		case r.Op == wasmbin.I32Const:
-			last = int32(r.A)
-			huge = huge || last == -64 || last == -65 || last < -65536 && last > -65700
-			continue
+			n, mask = r.A, mask || r.A == -2
 		case r.Op >= wasmbin.I32LtU && r.Op <= wasmbin.I32GeU:
-			small = small || slices.Contains(maxSmallRequest, last)
+			small = small || slices.Contains(maxSmallRequest, int32(last[2]))
 		case r.Op == wasmbin.I32Rotl:
 			rotates = true
-		case r.Op == wasmbin.I32ShrU:
-			tree = tree || last == 29 // the top bit of a size picks the child in a tree bin
+		case r.Op == wasmbin.I32And:
+			walks = walks || last == [3]int64{29, 0, 4}
 		}
-		last = 0
+		last = [3]int64{last[1], last[2], n}
 	}
-	return small && huge && rotates && tree
+	return small && mask && rotates && walks
 }
 
 func (s *search) findDlmallocParts(malloc uint32) {
@@ -144,7 +144,8 @@ func (s *search) disposals(f, dispose uint32) (leaders, others int) {
 // addDlmemalign recognises a function that asks malloc for more than its size,
 // and delivers an address inside what it got.
 func (s *search) addDlmemalign(f, malloc uint32) bool {
-	if !s.fits(f, 1, 100, 4000) {
+	silent := s.fits(f, 0, 100, 4000) // posix_memalign, with its status optimised away
+	if !silent && !s.fits(f, 1, 100, 4000) {
 		return false
 	}
 	fl := s.flow(f)
@@ -167,16 +168,45 @@ func (s *search) addDlmemalign(f, malloc uint32) bool {
 				h.Result, h.Address = Stored, p
 			}
 		}
-		if h.Result != Stored || !fl.returns.has(constant, 0) || !fl.returns.all(func(t term) bool { return t.source == constant }) {
+		status := fl.returns.has(constant, 0) && fl.returns.all(func(t term) bool { return t.source == constant })
+		if h.Result != Stored || !status && !silent {
 			return false
 		}
 	}
 	if padded != 1 || s.allocatesAside(f) {
 		return false
 	}
+	if silent {
+		return s.addAlignedNew(f, h)
+	}
 	if h.Size == 0 {
 		s.warn("memalign (#%d) has lost its size parameter, so aligned blocks are counted with their padding", f)
 	}
 	s.addByCode(f, h, dlmalloc, "memalign")
+	return true
+}
+
+// addAlignedNew hooks the callers of a posix_memalign that has no result to probe,
+// if all they do is to return the block, as the aligned operator new does.
+func (s *search) addAlignedNew(memalign uint32, inner Hook) bool {
+	callers := s.callers(memalign)
+	sizes := make([]Param, len(callers))
+	for i, f := range callers {
+		if !s.fits(f, 1, 0, 300) || len(s.flow(f).stores) > 2 || !s.flow(f).returns.all(func(t term) bool { return t == term{} }) {
+			return false
+		}
+		for _, c := range s.flow(f).calls {
+			if !c.indirect && c.callee == memalign {
+				sizes[i] = c.arg(inner.Size).param(0)
+			}
+		}
+	}
+	if len(callers) == 0 || slices.Contains(sizes, 0) {
+		return false
+	}
+	for i, f := range callers {
+		s.addByCode(f, Hook{Role: Memalign, Size: sizes[i]}, dlmalloc, "memalign, which it wraps")
+	}
+	s.parts[memalign] = true
 	return true
 }

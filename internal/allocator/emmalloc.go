@@ -13,17 +13,38 @@ const (
 	emmallocMaxRequest = -57 // 0xFFFFFFC7
 )
 
+// classifies reports whether a function works out a region's size class, which
+// takes its leading zeros, 110 and 71 within a few instructions.
+func (s *search) classifies(f uint32) bool {
+	const near = 48
+	if len(s.m.Funcs[f].Body) < 40 || !s.mentions(f, 110) || !s.mentions(f, 71) {
+		return false
+	}
+	clz, small, large := -near, -near, -near
+	for r, i := s.m.Instrs(f), 0; r.Next(); i++ {
+		switch {
+		case r.Op == wasmbin.I32Clz:
+			clz = i
+		case r.Op == wasmbin.I32Const && r.A == 110:
+			small = i
+		case r.Op == wasmbin.I32Const && r.A == 71:
+			large = i
+		}
+		if i-min(clz, small, large) < near {
+			return true
+		}
+	}
+	return false
+}
+
 func findEmmalloc(s *search) {
-	// The size class of a region is worked out from its leading zeros, 110 and 71.
-	classifiers := s.filter(func(f uint32) bool {
-		return len(s.m.Funcs[f].Body) >= 40 && s.mentions(f, 110) && s.mentions(f, 71) && s.outline(f).ops[wasmbin.I32Clz] &&
-			s.outline(f).hasAny(110) && s.outline(f).hasAny(71) && s.outline(f).hasAny(63) && s.outline(f).hasAny(29)
-	})
-	// Built for size, it calls helpers for that.
-	members := slices.Clone(classifiers)
-	for i := 0; i < len(members) && i < 4*maxCopies; i++ {
-		if len(s.m.Funcs[members[i]].Body) < 200 && len(s.outline(members[i]).callees) <= 1 && !s.flow(members[i]).reads(Arg(0), sizeWord) {
-			members = append(members, s.callers(members[i])...)
+	// Built for size or with assertions, it leaves the classes to helpers.
+	members := s.filter(s.classifies)
+	for i := 0; i < len(members) && i < 8*maxCopies; i++ {
+		f := members[i]
+		isHelper := s.fits(f, 0, 0, 1000) && !s.flow(f).reads(Arg(0), sizeWord) || s.fits(f, 1, 0, 200) && len(s.outline(f).callees) == 0
+		if isHelper {
+			members = append(members, s.callers(f)...)
 		}
 	}
 	slices.Sort(members)

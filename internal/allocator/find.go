@@ -70,10 +70,9 @@ func (s *search) plan() (p Plan) {
 		for _, h := range s.matches() {
 			s.doubt(h.Func, h.Role, h.Evidence+", but nothing was found that allocates")
 		}
-		s.doubtGlobalAllocs()
 		p.cause = "no known malloc, by name or by code"
-		if runtime := s.collector(); runtime != "" {
-			p.cause = "it is built with " + runtime + ", whose collected heap is not recognised"
+		if s.runtime != "" {
+			p.cause = "it is built with " + s.runtime + ", whose collected heap is not recognised"
 		} else if !slices.Contains(s.hasName, true) {
 			p.cause = "no names, no known malloc"
 		}

@@ -16,6 +16,9 @@ func (s *search) ownBlocks(h *match) bool {
 	if h.Forwards || !h.Role.Allocates() || h.Role == Realloc {
 		return false
 	}
+	if !s.flow(h.Func).whole {
+		return !s.callsAllocator(h.Func)
+	}
 	return !slices.ContainsFunc(s.flow(h.Func).calls, func(c call) bool {
 		inner := s.target(c)
 		return inner != h && inner.Role.Allocates() && (h.byCode || s.request(c).dependsOn(h.Size) && s.flow(h.Func).delivers(inner))
@@ -91,10 +94,16 @@ func (s *search) checkNamed() {
 			allocating = append(allocating, s.copies(h)...)
 		}
 	}
+	remedy := keepApart
+	if s.anyHook(func(h *match) bool { return h.family == zig }) {
+		remedy = "build with -O ReleaseSafe or Debug"
+	}
 	copies := s.outsiders(append(allocating, freeing...))
-	if len(copies) > 0 {
-		s.warn("parts of the allocator seem to be inlined into %s: blocks allocated there are not counted, and blocks freed there stay live; %s",
-			list(copies), keepApart)
+	if len(s.outsiders(freeing)) > 0 { // both sides write the same lists
+		s.warn("parts of the allocator seem to be inlined into %s, so blocks that are freed there stay live in the figures, and any allocated there are missing; %s",
+			list(copies), remedy)
+	} else if len(copies) > 0 {
+		s.warn("the allocator seems to be inlined into %s, so blocks that are allocated there are not counted; %s", list(copies), remedy)
 	}
 	s.checkUncalled(len(copies) > 0)
 }
@@ -105,7 +114,8 @@ func (s *search) copies(h *match) (found []uint32) {
 	fl := s.flow(h.Func)
 	for _, t := range fl.returns.terms {
 		if c, ok := s.origin(fl, t); ok && !c.indirect && s.hooks[c.callee] == nil &&
-			slices.ContainsFunc(c.args, func(v value) bool { return v.dependsOn(h.Size) }) && s.flow(c.callee).writes {
+			slices.ContainsFunc(c.args, func(v value) bool { return v.dependsOn(h.Size) }) &&
+			(s.flow(c.callee).writes || len(s.flow(c.callee).calls) > 0) {
 			found = append(found, s.callers(c.callee)...)
 		}
 	}
@@ -201,8 +211,8 @@ func (s *search) takesMemory(f uint32) bool {
 }
 
 func (s *search) warnOtherAllocator() {
-	if runtime := s.collector(); runtime != "" {
-		s.warn("the module is built with %s, whose collected objects do not come from these functions and are not counted", runtime)
+	if s.runtime != "" {
+		s.warn("the module is built with %s, whose collected objects do not come from these functions and are not counted", s.runtime)
 	} else if growers := s.otherGrowers(); len(growers) > 0 {
 		s.warn("memory is also grown outside the allocator, through %s; if that serves a second allocator, its blocks are not counted: name it with --hook",
 			list(growers))

@@ -19,11 +19,11 @@ var libcNames = map[string]known{
 }
 
 // libcPrefixes are put before those names by the allocators, by libc, and by
-// Emscripten before version 2.
-var libcPrefixes = []string{"dl", "emmalloc_", "emscripten_builtin_", "__libc_", "_"}
+// early versions of Emscripten.
+var libcPrefixes = []string{"dl", "emmalloc_", "emscripten_builtin_", "__libc_", "__", "_"}
 
 func findLibc(s *search) {
-	if s.collector() != "" {
+	if s.runtime != "" {
 		return // its malloc serves foreign code only
 	}
 	s.addNamed(libc, libcNames, func(name string) string {

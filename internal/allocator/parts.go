@@ -44,13 +44,17 @@ func (s *search) origin(fl *flow, t term) (call, bool) {
 // calls the allocator. A hook on f would hide those blocks.
 func (s *search) allocatesAside(f uint32) bool {
 	for callee := range s.outline(f).callees {
-		if s.hooks[callee] != nil || s.parts[callee] || s.flow(callee).diverges {
-			continue
+		if s.hooks[callee] == nil && !s.parts[callee] && !s.flow(callee).diverges && s.callsAllocator(callee) {
+			return true
 		}
-		for inner := range s.outline(callee).callees {
-			if h := s.hooks[inner]; h != nil && h.Role.Allocates() {
-				return true
-			}
+	}
+	return false
+}
+
+func (s *search) callsAllocator(f uint32) bool {
+	for callee := range s.outline(f).callees {
+		if h := s.hooks[callee]; h != nil && callee != f && h.Role.Allocates() {
+			return true
 		}
 	}
 	return false

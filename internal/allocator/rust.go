@@ -1,6 +1,9 @@
 package allocator
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Every Rust allocation goes through __rust_alloc and its kin, whatever the global
 // allocator is, unless an optimiser has inlined them. They call __rdl_* for the
@@ -35,25 +38,72 @@ func findRust(s *search) {
 		}
 		return ""
 	})
+	s.findGlobalAllocs()
 	if !s.anyHook(allocates) {
 		s.addNamed(rust, bindgenNames, func(name string) string { return name })
 	}
 }
 
-// doubtGlobalAllocs reports the methods of a global allocator that no known
-// function leads to. The order of their parameters varies with the compiler.
-func (s *search) doubtGlobalAllocs() {
-	for f, name := range s.names {
-		_, method, ok := strings.Cut(name, "GlobalAlloc")
-		if !ok || s.hooks[uint32(f)] != nil {
+// findGlobalAllocs adds the methods of a global allocator, where LTO has left no
+// __rust_ function that leads to them.
+func (s *search) findGlobalAllocs() {
+	led := map[Role]bool{}
+	for _, h := range s.matches() {
+		led[h.Role] = led[h.Role] || h.family == rust
+	}
+	tried := 0
+	for i, name := range s.names {
+		owner, method, ok := strings.Cut(name, "GlobalAlloc")
+		if !ok || strings.Contains(owner, "System") || tried == maxCopies {
 			continue
 		}
+		// Mangled in either way or not at all, the method's name comes next.
 		method = strings.TrimLeft(strings.TrimPrefix(method, "$GT$"), ">:0123456789")
-		for _, kind := range []string{"alloc_zeroed", "alloc", "realloc", "dealloc"} {
-			if strings.HasPrefix(method, kind) {
-				s.doubt(uint32(f), rustNames[kind].Role, "a method of GlobalAlloc, whose parameters have no fixed order")
-				break
+		kinds := []string{"alloc_zeroed", "alloc", "realloc", "dealloc"}
+		kind := slices.IndexFunc(kinds, func(kind string) bool { return strings.HasPrefix(method, kind) })
+		if kind < 0 || led[rustNames[kinds[kind]].Role] {
+			continue
+		}
+		tried++
+		f, role := uint32(i), rustNames[kinds[kind]].Role
+		if k, ok := s.globalAlloc(f, role); ok {
+			s.addKnown(f, k, rust, "name")
+		} else {
+			s.doubt(f, role, "a method of GlobalAlloc, whose calls do not show which parameter is which")
+		}
+	}
+}
+
+// globalAlloc tells a method's parameters apart by what its callers pass. The order
+// of a Layout's size and alignment varies with the compiler, and self may be gone.
+func (s *search) globalAlloc(f uint32, role Role) (k known, ok bool) {
+	const firstStatic, mostCallers = 1 << 16, 200
+	k.Role, k.params = role, len(s.m.Signature(f).Params)
+	if k.params == 0 || k.params > 5 {
+		return k, false
+	}
+	// varied counts the arguments that are neither an alignment nor a static's address.
+	varied, callers := make([]int, k.params), s.callers(f)
+	for _, caller := range callers[:min(len(callers), mostCallers)] {
+		for _, c := range s.flow(caller).calls {
+			for i, arg := range c.args {
+				if n, known := arg.number(); !c.indirect && c.callee == f && (!known || n&(n-1) != 0 && n < firstStatic) {
+					varied[i]++
+				}
 			}
 		}
+	}
+	most := slices.Max(varied)
+	first := slices.Index(varied, most)
+	switch role {
+	case Free:
+		k.Ptr = Arg(first)
+		return k, most > 0
+	case Realloc:
+		k.Ptr, k.Size = Arg(first), Arg(k.params-1)
+		return k, most > 0 && k.Ptr != k.Size
+	default:
+		k.Size = Arg(first)
+		return k, !slices.Contains(varied[first+1:], most)
 	}
 }

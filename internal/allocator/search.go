@@ -16,7 +16,10 @@ type search struct {
 	names []string
 	// hasName says that a function's name is its own.
 	hasName []bool
-	hooks   map[uint32]*match
+	// runtime names the module's garbage collector, if it has one.
+	runtime string
+
+	hooks map[uint32]*match
 	// parts are the helpers of recognised allocators.
 	parts    map[uint32]bool
 	doubtful map[uint32]Hook
@@ -54,6 +57,7 @@ func newSearch(m *wasmbin.Module, names []string) *search {
 			s.names[i.Index] = i.Name
 		}
 	}
+	s.runtime = s.collector()
 	return s
 }
 

@@ -118,6 +118,9 @@ func (s *search) sameSize(c call, h Hook) bool {
 	if h.Count != 0 { // a product, which is checked for overflow in many ways
 		return size.or(count).dependsOn(h.Size) && size.or(count).dependsOn(h.Count)
 	}
+	if n, _ := size.number(); n == 1 && count.terms != nil {
+		size, count = count, size
+	}
 	n, _ := count.number()
 	return h.Size != 0 && size.param(0) == h.Size && (count.terms == nil || n == 1)
 }

@@ -12,6 +12,8 @@ var zigMethods = map[string]known{
 	"free":   freer(5, 1),
 }
 
+const zig = "Zig"
+
 func findZig(s *search) {
 	for f, name := range s.names {
 		method, inAllocator := strings.CutPrefix(name, "heap.WasmAllocator.")
@@ -28,6 +30,6 @@ func findZig(s *search) {
 				}
 			}
 		}
-		s.addKnown(uint32(f), k, "Zig", "name")
+		s.addKnown(uint32(f), k, zig, "name")
 	}
 }
