@@ -164,14 +164,15 @@ func (t *tracer) call() {
 	t.calls = append(t.calls, c)
 }
 
-// inline follows a call to a tiny function that only computes. Rust before 1.73
-// left every step of its dlmalloc, such as "address - 8", a function of its own.
+// inline follows a call to a tiny function that only computes. Older Rust
+// leaves every step of its dlmalloc, such as "address - 8", a function of its own.
 func (t *tracer) inline(c call) bool {
 	if t.inlined || c.indirect || len(t.m.Funcs[c.callee].Body) > maxInlined {
 		return false
 	}
-	callee := (&tracer{m: t.m, inlined: true}).run(c.callee, c.args)
-	if len(callee.returns.terms) == 0 || callee.writes || len(callee.calls) > 0 {
+	inner := tracer{m: t.m, inlined: true}
+	callee := inner.run(c.callee, c.args)
+	if t.fuel -= len(inner.body) + len(inner.locals); len(callee.returns.terms) == 0 || callee.writes || len(callee.calls) > 0 {
 		return false
 	}
 	t.loads, t.compares = append(t.loads, callee.loads...), append(t.compares, callee.compares...)

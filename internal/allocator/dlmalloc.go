@@ -13,6 +13,7 @@ const (
 	dlmalloc    = "dlmalloc"
 	chunkToMem  = 8
 	sizeWord    = -4
+	forwardLink = 8 // in a free chunk
 	minRequest  = 11
 	smallBinEnd = 256
 )
@@ -77,12 +78,15 @@ func (s *search) findDlmallocParts(malloc uint32) {
 		for p := Arg(0); p <= Arg(len(s.m.Signature(f).Params)-1); p++ {
 			if s.freesBlock(fl, p) {
 				s.addByCode(f, Hook{Role: Free, Ptr: p}, dlmalloc, "free")
-			} else if fl.reads(p, chunkToMem+sizeWord) && fl.reads(p, 0) && !fl.reads(p, 12) && s.hooks[f] == nil && len(disposers) < maxCopies {
-				disposers = append(disposers, f)
 			}
 		}
+		chunk := Arg(len(s.m.Signature(f).Params) - 2) // then comes its size
+		if fl.reads(chunk, chunkToMem+sizeWord) && fl.reads(chunk, 0) && !fl.reads(chunk, forwardLink) &&
+			s.hooks[f] == nil && !s.outline(f).callees[malloc] && len(disposers) < maxCopies {
+			disposers = append(disposers, f)
+		}
 	}
-	for _, dispose := range slices.Compact(disposers) {
+	for _, dispose := range disposers {
 		s.parts[dispose] = true
 		s.findChunkSplitters(malloc, dispose)
 	}

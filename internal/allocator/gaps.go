@@ -119,7 +119,11 @@ func (s *search) copies(h *match) (found []uint32) {
 			found = append(found, s.callers(c.callee)...)
 		}
 	}
-	addresses := staticStores(fl)
+	return append(found, s.writers(staticStores(fl))...)
+}
+
+// writers returns the functions that write to one of the first few addresses.
+func (s *search) writers(addresses []int32) (found []uint32) {
 	for _, address := range addresses[:min(len(addresses), 4)] {
 		// Linkers may pad the number, so its last byte varies.
 		encoded := binary.AppendUvarint(nil, uint64(address))
@@ -180,7 +184,7 @@ func (s *search) checkUncalled(copied bool) {
 // otherGrowers returns the functions outside the hooks that take new memory, by
 // themselves or through an sbrk.
 func (s *search) otherGrowers() (found []uint32) {
-	growers := slices.DeleteFunc(slices.Clone(s.mayGrow), func(f uint32) bool { return !s.outline(f).ops[wasmbin.MemoryGrow] })
+	growers := slices.DeleteFunc(slices.Clone(s.mayGrow), func(f uint32) bool { return !s.grows(f) })
 	for _, i := range s.m.Imports {
 		if i.Kind == wasmbin.KindFunc && i.Name == "emscripten_resize_heap" {
 			growers = append(growers, i.Index)
@@ -195,6 +199,17 @@ func (s *search) otherGrowers() (found []uint32) {
 		}
 	}
 	return found
+}
+
+// grows reports whether f grows memory, other than by no pages to learn its size.
+func (s *search) grows(f uint32) bool {
+	var last wasmbin.Instr
+	for r := s.m.Instrs(f); r.Next(); last = r.Instr {
+		if r.Op == wasmbin.MemoryGrow && (last.Op != wasmbin.I32Const || last.A != 0) {
+			return true
+		}
+	}
+	return false
 }
 
 const maxSbrk = 200 // bytes

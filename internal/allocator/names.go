@@ -85,7 +85,7 @@ func (s *search) addKnown(f uint32, k known, family, evidence string) {
 	case !fits:
 		s.misfits = append(s.misfits, misfit{f, k.Role, family, evidence})
 	case k.door:
-		if !s.descend(f, match{Hook: h, family: family}) && h.Role == Malloc && !s.anyHook(allocates) {
+		if !s.descend(f, match{Hook: h, family: family}) && h.Role == Malloc {
 			s.doubt(f, h.Role, "only the host calls it, and the allocator is inlined into it")
 		}
 	case h.Role.Allocates() && h.Result == Returned && fl.whole && !h.Tentative && !couldAllocate(fl):

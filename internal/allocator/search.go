@@ -81,9 +81,7 @@ func (s *search) doubt(f uint32, role Role, reason string) {
 }
 
 func (s *search) warn(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(s.warnings, text) {
-		s.warnings = append(s.warnings, text)
-	}
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
 // matches returns the hooks in the order of their functions.
@@ -94,7 +92,14 @@ func (s *search) matches() (list []*match) {
 	return list
 }
 
-func (s *search) anyHook(test func(*match) bool) bool { return slices.ContainsFunc(s.matches(), test) }
+func (s *search) anyHook(test func(*match) bool) bool {
+	for _, h := range s.hooks {
+		if test(h) {
+			return true
+		}
+	}
+	return false
+}
 
 func allocates(h *match) bool { return h.Role.Allocates() }
 
