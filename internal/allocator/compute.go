@@ -90,7 +90,7 @@ func (t *tracer) local() {
 }
 
 func (t *tracer) binary(op wasmbin.Op, a, b value) value {
-	if _, ok := a.number(); ok && op != wasmbin.I32Sub {
+	if _, ok := a.number(); ok && op != wasmbin.I32Sub && op != wasmbin.I32Shl {
 		a, b = b, a
 	}
 	m, aKnown := a.number()
@@ -104,6 +104,8 @@ func (t *tracer) binary(op wasmbin.Op, a, b value) value {
 		t.compares = append(t.compares, compare{a, n})
 	case op == wasmbin.I32Or && aKnown:
 		return number(m | n)
+	case op == wasmbin.I32Shl && aKnown:
+		return number(m << (n & 31))
 	case op == wasmbin.I32And && aKnown:
 		return number(m & n)
 	case op == wasmbin.I32Or && n == 1 && t.asyncify >= 0: // "running, or rewinding to this call"
@@ -126,6 +128,9 @@ func (t *tracer) plain() {
 		v := unknown
 		for range e.pops {
 			v.from |= t.pop().from
+		}
+		if t.r.Op == wasmbin.I32Clz || t.r.Op == wasmbin.I32Ctz {
+			v.from |= fromLog
 		}
 		if e.pushes > 0 {
 			t.push(v)

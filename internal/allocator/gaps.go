@@ -84,7 +84,7 @@ func (s *search) checkNamed() {
 	var allocating, freeing []uint32
 	checked := 0
 	for _, h := range s.matches() {
-		if h.byCode || h.family == user || h.Forwards || (h.Role != Free && !s.ownBlocks(h)) || checked == 4*maxCopies {
+		if h.byCode || h.family == user || h.family == zig || h.Forwards || (h.Role != Free && !s.ownBlocks(h)) || checked == 4*maxCopies {
 			continue
 		}
 		checked++
@@ -94,16 +94,12 @@ func (s *search) checkNamed() {
 			allocating = append(allocating, s.copies(h)...)
 		}
 	}
-	remedy := keepApart
-	if s.anyHook(func(h *match) bool { return h.family == zig }) {
-		remedy = "build with -O ReleaseSafe or Debug"
-	}
 	copies := s.outsiders(append(allocating, freeing...))
 	if len(s.outsiders(freeing)) > 0 { // both sides write the same lists
 		s.warn("parts of the allocator seem to be inlined into %s, so blocks that are freed there stay live in the figures, and any allocated there are missing; %s",
-			list(copies), remedy)
+			list(copies), keepApart)
 	} else if len(copies) > 0 {
-		s.warn("the allocator seems to be inlined into %s, so blocks that are allocated there are not counted; %s", list(copies), remedy)
+		s.warn("the allocator seems to be inlined into %s, so blocks that are allocated there are not counted; %s", list(copies), keepApart)
 	}
 	s.checkUncalled(len(copies) > 0)
 }
@@ -119,11 +115,7 @@ func (s *search) copies(h *match) (found []uint32) {
 			found = append(found, s.callers(c.callee)...)
 		}
 	}
-	return append(found, s.writers(staticStores(fl))...)
-}
-
-// writers returns the functions that write to one of the first few addresses.
-func (s *search) writers(addresses []int32) (found []uint32) {
+	addresses := staticStores(fl)
 	for _, address := range addresses[:min(len(addresses), 4)] {
 		// Linkers may pad the number, so its last byte varies.
 		encoded := binary.AppendUvarint(nil, uint64(address))

@@ -23,8 +23,11 @@ type term struct {
 type value struct {
 	terms []term
 	// from has a bit for each parameter that went into the value by arithmetic.
+	// It has fromLog too if a count of leading or trailing zeros did.
 	from uint64
 }
+
+const fromLog = 1 << 63
 
 const maxTerms = 12
 

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// knownBlocks counts by size what testdata/toolchains/known.c and its kin keep.
+var knownBlocks = map[int64]int{1001: 100, 7028: 10, 20000: 3, 5000: 3, 2560: 20, 4020: 10}
+
+// withoutNames returns the path of a copy of a module that has no custom section.
+func withoutNames(t *testing.T, path string) string {
+	t.Helper()
+	wasm, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := wasmbin.Parse(wasm)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := wasmbin.Writer{Bytes: []byte(wasmbin.Header)}
+	for _, s := range m.Sections {
+		if s.ID != wasmbin.CustomSection {
+			w.Section(s)
+		}
+	}
+	path = filepath.Join(t.TempDir(), filepath.Base(path))
+	if err := os.WriteFile(path, w.Bytes, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// liveBlocks runs a module, and expects blocks of those sizes and those warnings.
+// A language's runtime may keep a few small blocks besides.
+func liveBlocks(t *testing.T, args []string, want map[int64]int, warnings ...string) *tree.Profile {
+	t.Helper()
+	p := runGuest(t, 0, append([]string{"--interval", "exact", "-o", "out.heapprofile"}, args...)...).profile("out")
+	got, small := map[int64]int{}, int64(0)
+	for _, s := range p.Samples {
+		if s.Size < 100 {
+			small += s.Size
+		} else {
+			got[s.Size]++
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" || small > 100 {
+		t.Errorf("%d bytes in small blocks; the others by size (-want +got):\n%s", small, diff)
+	}
+	if !slices.EqualFunc(p.Warnings, warnings, strings.Contains) {
+		t.Errorf("warnings are %q, want %q", p.Warnings, warnings)
+	}
+	return p
+}
+
+func TestEveryToolchainGivesTheKnownHeap(t *testing.T) {
+	const asBuilt, strippedToo = false, true
+	for name, strip := range map[string]bool{
+		"clang-O0": strippedToo, "clang-O2-opt": asBuilt, "clang++": strippedToo, "clang++-opt": asBuilt, "zig-cc": strippedToo,
+		"emcc3-dlmalloc": strippedToo, "emcc3-emmalloc": strippedToo, "emcc3-tracing": asBuilt,
+		"emcc4-dlmalloc": strippedToo, "emcc4-emmalloc": strippedToo,
+		"rust-wasi-lto-off": asBuilt, "rust-wasi-lto-fat": strippedToo,
+		"rust-unknown-lto-off": strippedToo, "rust-unknown-lto-fat": strippedToo,
+		"rust-bump-lto-off": asBuilt, "rust-bump-lto-fat": asBuilt, "zig-Debug": asBuilt, "zig-ReleaseSafe": asBuilt,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			path := fixture("toolchains/" + name)
+			liveBlocks(t, []string{path}, knownBlocks)
+			if strip {
+				liveBlocks(t, []string{withoutNames(t, path)}, knownBlocks)
+			}
+		})
+	}
+}
+
+func TestMimallocIsCountedAndNotItsSegments(t *testing.T) {
+	// mi_strndup has a copy of the fast path, and no size to read.
+	p := liveBlocks(t, []string{fixture("toolchains/emcc4-mimalloc")}, knownBlocks, "seems to be inlined")
+	want := map[string]int64{"plain": 100 * 1001, "zeroed": 10 * 7028, "resized": 3*20000 + 3*5000, "aligned": 20*2560 + 10*4020}
+	if diff := cmp.Diff(want, heldBy(p)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestInlinedPartsAreWarnedOf(t *testing.T) {
+	// The freed aligned blocks leave nothing, and the shrunken block has its old size.
+	liveBlocks(t, []string{fixture("toolchains/inlined")}, map[int64]int{9000: 1}, "realloc is inlined", "memalign is inlined")
+
+	runGuest(t, 0, fixture("toolchains/zig-ReleaseFast")).says("Zig's free is inlined")
+}
+
+func TestTracingCountsEachBlockOnce(t *testing.T) {
+	o := runGuest(t, 0, "--interval", "exact", "--tracing", fixture("toolchains/emcc3-tracing")).says("aligned blocks")
+	got := map[int64]int{}
+	for _, s := range o.profile("emcc3-tracing").Samples {
+		got[s.Size]++
+	}
+	for _, size := range []int64{1001, 7028, 20000, 5000, 3000, 9000} {
+		if got[size] != knownBlocks[size] {
+			t.Errorf("%d blocks of %d bytes, want %d", got[size], size, knownBlocks[size])
+		}
+	}
+}
+
+func TestArenaOverMalloc(t *testing.T) {
+	const chunk = 65536
+	arena := fixture("toolchains/arena")
+	hooks := []string{"--hook", "malloc=arena_alloc:arena=0,size=1", "--hook", "release=arena_reset:arena=0"}
+	t.Run("unhooked, the chunks count", func(t *testing.T) {
+		liveBlocks(t, []string{arena}, map[int64]int{chunk: 4, 5000: 1})
+	})
+	t.Run("hooked, the objects count, and a chunk taken elsewhere", func(t *testing.T) {
+		liveBlocks(t, slices.Concat(hooks, []string{arena}), map[int64]int{2000: 100, chunk: 1, 5000: 1}, "ignore=FUNC")
+	})
+	t.Run("with that ignored, only the objects", func(t *testing.T) {
+		liveBlocks(t, slices.Concat(hooks, []string{"--hook", "ignore=arena_grow", arena}), map[int64]int{2000: 100, 5000: 1})
+	})
+}
