@@ -30,7 +30,9 @@ func randomTree(size int) *tree.Profile {
 	return b.Profile()
 }
 
-// BenchmarkRead compares reading and ranking with fastjson's parse alone.
+// BenchmarkRead compares reading and ranking with fastjson's parse alone. A new
+// parser spends most of its time allocating, 7 GB for a million nodes; a reused
+// one has its memory already, which no reader of a single file can.
 func BenchmarkRead(b *testing.B) {
 	for _, size := range []int{100_000, 1_000_000} {
 		file := write(b, randomTree(size))
@@ -40,14 +42,20 @@ func BenchmarkRead(b *testing.B) {
 				read(b, file).Rank()
 			}
 		})
-		b.Run(fmt.Sprintf("nodes=%d/by=fastjson", size), func(b *testing.B) {
-			b.SetBytes(int64(len(file)))
-			for b.Loop() {
-				if _, err := fastjson.ParseBytes(file); err != nil {
-					b.Fatal(err)
+		var parser *fastjson.Parser
+		for _, name := range []string{"fastjson", "fastjson-reused"} {
+			b.Run(fmt.Sprintf("nodes=%d/by=%s", size, name), func(b *testing.B) {
+				b.SetBytes(int64(len(file)))
+				for b.Loop() {
+					if name == "fastjson" || parser == nil {
+						parser = new(fastjson.Parser)
+					}
+					if _, err := parser.ParseBytes(file); err != nil {
+						b.Fatal(err)
+					}
 				}
-			}
-		})
+			})
+		}
 	}
 }
 

@@ -204,8 +204,11 @@ type extent struct {
 
 // advance returns how much of text belongs to the value, and whether it ends there.
 func (x *extent) advance(text []byte) (n int, done bool) {
-	for i, c := range text {
-		switch {
+	for i := 0; i < len(text); i++ {
+		for x.quoted && !x.escaped && i < len(text)-1 && text[i] != '"' && text[i] != '\\' {
+			i++ // most of a file is the inside of strings
+		}
+		switch c := text[i]; {
 		case x.escaped:
 			x.escaped = false
 		case x.quoted:

@@ -8,9 +8,8 @@ type Change struct {
 
 	// Before is shared and lost together, and After is shared and gained. The
 	// three rest on different samples, so their errors are independent.
-	shared, lost, gained Estimate
-	// The variance that each profile may hide: see unseen.
-	unseenBefore, unseenAfter float64
+	shared, lost, gained          Estimate
+	intervalBefore, intervalAfter float64
 }
 
 // Net returns After less Before. Its Bytes and Objects are negative for a fall.
@@ -24,7 +23,7 @@ func (c Change) Excess(factor float64) Estimate {
 	return Estimate{
 		Bytes:    c.gained.Bytes - factor*c.lost.Bytes + rest*c.shared.Bytes,
 		Objects:  c.gained.Objects - factor*c.lost.Objects + rest*c.shared.Objects,
-		Variance: c.gained.Variance + c.unseenAfter + factor*factor*(c.lost.Variance+c.unseenBefore) + rest*rest*c.shared.Variance,
+		Variance: cautious(c.gained, c.intervalAfter) + factor*factor*cautious(c.lost, c.intervalBefore) + rest*rest*c.shared.Variance,
 		Samples:  c.gained.Samples + c.lost.Samples,
 	}
 }
@@ -36,12 +35,23 @@ func (c Change) Noise() bool {
 	return math.Abs(net.Bytes) <= 2*net.StdErr()
 }
 
-// unseen is the variance to add to any figure of p before judging it. A figure's
-// own variance comes from the samples that were taken, so a site with none looks
-// exactly empty, though a block of four intervals is missed one time in 55. Twice
-// the squared interval is what it takes to hold the rate of false alarms near its
-// stated level for blocks of every size.
-func unseen(p *Profile) float64 {
+// cautious returns the variance by which to judge a figure. Its own variance comes
+// from the samples that were taken, and is too small in two cases. The constants
+// keep false alarms near their stated rate for blocks of any
+// size, as the tests of "heapsample check" measure.
+func cautious(e Estimate, interval float64) float64 {
+	// A site with no samples looks exactly empty.
+	empty := 2 * interval * interval
+	// Blocks of several intervals are nearly always sampled, so their error is
+	// mostly 0 and now and then a whole block: a long tail for its variance. The
+	// last term is 0 for small blocks, whose variance is interval times bytes.
+	missed := min(8*e.Variance, 10*interval*interval, max(0, interval*e.Bytes-e.Variance))
+	return e.Variance + empty + missed
+}
+
+// intervalOf returns p's interval, a bound on it if it is not stated, or 0 if p is
+// exact.
+func intervalOf(p *Profile) float64 {
 	if p.Interval == 1 || p.View == Growth {
 		return 0
 	}
@@ -57,5 +67,5 @@ func unseen(p *Profile) float64 {
 	if interval == 0 {
 		interval = 512 << 10 // the default, both here and in Node
 	}
-	return 2 * interval * interval
+	return interval
 }

@@ -57,9 +57,9 @@ func Compare(before, after *Profile) (*Diff, error) {
 
 	root := joined.Profile().Root
 	shared, lost, gained := sumByFrame(root, s.shared.of), sumByFrame(root, s.lost.of), sumByFrame(root, s.gained.of)
-	unseenBefore, unseenAfter := unseen(before), unseen(after)
+	intervalBefore, intervalAfter := intervalOf(before), intervalOf(after)
 	change := func(shared, lost, gained Estimate) Change {
-		return Change{shared.Add(lost), shared.Add(gained), shared, lost, gained, unseenBefore, unseenAfter}
+		return Change{shared.Add(lost), shared.Add(gained), shared, lost, gained, intervalBefore, intervalAfter}
 	}
 	d.Total = change(shared[0].Total, lost[0].Total, gained[0].Total)
 	for i := range shared {

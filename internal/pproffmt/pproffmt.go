@@ -77,9 +77,9 @@ func (b *builder) declare(p *tree.Profile, prefix string) columns {
 	if p == nil {
 		return c
 	}
-	if meaning, ok := meanings[p.View]; ok {
-		prefix = string(p.View)
-		b.comment(fmt.Sprintf("%s view: %s", p.View, meaning))
+	if p.View != "" && p.View != tree.Live && p.View != tree.Total {
+		prefix = report.Text(string(p.View))
+		b.comment(prefix + " view: " + cmp.Or(meanings[p.View], "unknown to this heapsample"))
 	}
 	for _, warning := range p.Warnings {
 		b.comment("warning: " + report.Text(warning))

@@ -38,12 +38,12 @@ const trials = 2000
 // slack is three standard errors of a rate measured over the trials.
 func slack(rate float64) float64 { return 3 * math.Sqrt(rate*(1-rate)/trials) }
 
-// A few blocks of two to five intervals are the hard case: each is nearly always
+// Blocks of two to ten intervals are the hard case: each is nearly always
 // sampled, and so looks nearly exact.
 func TestFalseAlarms(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 1))
 	const r = testInterval
-	for _, heap := range [][2]float64{{100, 2e6}, {64, 8000}, {64, 40_000}, {r, 3}, {r, 40}, {2 * r, 1}, {3 * r, 1}, {3 * r, 10}, {3.6 * r, 1}, {4.7 * r, 1}, {4 * r, 3}, {5 * r, 2}} {
+	for _, heap := range [][2]float64{{100, 2e6}, {64, 8000}, {64, 40_000}, {r, 3}, {r, 40}, {2 * r, 1}, {3 * r, 1}, {3 * r, 10}, {3.6 * r, 1}, {4.7 * r, 1}, {4 * r, 3}, {5 * r, 2}, {6.5 * r, 30}, {8.6 * r, 300}} {
 		size, count := heap[0], heap[1]
 		var failures [4]float64
 		for range trials {
