@@ -179,8 +179,8 @@ func (r *rewriter) addHook(index int) (uint32, error) {
 		return h.Func, nil
 	}
 	signature := r.m.Signature(h.Func)
-	if len(signature.Results) > 1 {
-		return 0, fmt.Errorf("function #%d has several results, so it cannot be the %s hook; name another", h.Func, h.Role)
+	if h.Role.Allocates() && len(signature.Results) > 0 && !slices.Equal(signature.Results, i32s(1)) {
+		return 0, fmt.Errorf("function #%d is %s, so it cannot be the %s hook; name one that returns an i32", h.Func, signature, h.Role)
 	}
 	if r.m.Funcs[h.Func].Body != nil {
 		r.probed[h.Func] = index

@@ -61,13 +61,15 @@ func (s *site) prologue(w *wasmbin.Writer) {
 	w.Block(s.returns)
 }
 
-// ifMarked leaves an if open.
+// ifMarked leaves the if open. The probes test with if, not br_if or i32.eqz,
+// because wazero then fuses the comparison with the jump.
 //
-//	(if (i32.eqz (ref.is_null (table.get $filter (i32.shr_u (i32.mul (local.get $old) Multiplier) Shift))))
-//	  (then (call $event kind (local.get $old))
+//	(if (ref.is_null (table.get $filter (i32.shr_u (i32.mul (local.get $old) Multiplier) Shift)))
+//	  (then)
+//	  (else (call $event kind (local.get $old))
 func (s *site) ifMarked(w *wasmbin.Writer, kind Kind) *wasmbin.Writer {
 	w.LocalGet(s.old).I32Const(filter.Multiplier - 1<<32).Op(wasmbin.I32Mul).I32Const(32 - filter.Bits).Op(wasmbin.I32ShrU)
-	w.TableGet(s.table).Op(wasmbin.RefIsNull, wasmbin.I32Eqz).If(wasmbin.Void)
+	w.TableGet(s.table).Op(wasmbin.RefIsNull).If(wasmbin.Void).Op(wasmbin.Else)
 	s.report(w, kind, s.old)
 	return w
 }
@@ -86,47 +88,54 @@ func (s *site) saveSize(w *wasmbin.Writer) {
 	w.LocalSet(s.size)
 }
 
-// epilogue closes the block that the prologue put around the body.
+// epilogue closes the block that the prologue put around the body. The usual path
+// runs straight through to its own return.
 //
-//	(block $done
-//	  (block $report
-//	    (br_if $report (i32.eqz (local.get $address)))
-//	    (global.set $allocated (i64.add (global.get $allocated) (local.get $size)))
-//	    (br_if $report (local.get $moved))  ;; realloc only
-//	    (br_if $done (i64.le_s (global.get $allocated) (global.get $limit))))
-//	  (call $event kind (local.get $address) (local.get $old) (local.get $arena) (local.get $size)))
+//	(if (local.get $address) (then
+//	  (global.set $allocated (i64.add (global.get $allocated) (local.get $size)))
+//	  (if (i64.le_s (global.get $allocated) (global.get $limit))  ;; and, in realloc, not $moved
+//	    (then (return (local.get $result))))))
+//	(call $event kind (local.get $address) (local.get $old) (local.get $arena) (local.get $size))
+//	(local.get $result)
 func (s *site) epilogue(w *wasmbin.Writer) {
 	if !s.Role.Allocates() {
 		return
 	}
-	const report, done = 0, 1
+	result := func(op wasmbin.Op) {
+		if s.returns != wasmbin.Void {
+			w.Op(op).U32(s.result)
+		}
+	}
 	w.Op(wasmbin.End)
+	result(wasmbin.LocalSet)
 	s.saveAddress(w)
 	if _, ok := s.Size.Index(); !ok {
 		w.GlobalGet(s.allocated).LocalGet(s.size).Op(wasmbin.I64Sub).LocalSet(s.size)
 	}
-	w.Block(wasmbin.Void).Block(wasmbin.Void)
-	w.LocalGet(s.address).Op(wasmbin.I32Eqz).BrIf(report)
+	w.LocalGet(s.address).If(wasmbin.Void)
 	w.GlobalGet(s.allocated).LocalGet(s.size).Op(wasmbin.I64Add).GlobalSet(s.allocated)
+	w.GlobalGet(s.allocated).GlobalGet(s.limit).Op(wasmbin.I64LeS)
 	if s.Role == allocator.Realloc {
-		w.LocalGet(s.moved).BrIf(report)
+		w.LocalGet(s.moved).Op(wasmbin.I32GtU)
 	}
-	w.GlobalGet(s.allocated).GlobalGet(s.limit).Op(wasmbin.I64LeS).BrIf(done).Op(wasmbin.End)
+	w.If(wasmbin.Void)
+	result(wasmbin.LocalGet)
+	w.Op(wasmbin.Return, wasmbin.End, wasmbin.End)
 	s.report(w, s.kind, s.address, s.old, s.arena, s.size)
-	w.Op(wasmbin.End)
+	result(wasmbin.LocalGet)
 }
 
-// saveAddress sets the address local to the block, or to 0 on failure. The
-// body's result stays on the stack.
+// saveAddress sets the address local to the block, or to 0 on failure.
 func (s *site) saveAddress(w *wasmbin.Writer) {
 	switch s.Result {
 	case allocator.Returned:
-		w.LocalTee(s.address)
+		w.LocalGet(s.result)
 	case allocator.Stored:
-		w.LocalTee(s.result).LocalGet(s.result).If(wasmbin.I32).I32Const(0).
-			Op(wasmbin.Else).LocalGet(s.address).Access(wasmbin.I32Load, 0).Op(wasmbin.End).LocalSet(s.address)
+		w.LocalGet(s.result).If(wasmbin.I32).I32Const(0).Op(wasmbin.Else).LocalGet(s.address).Access(wasmbin.I32Load, 0).Op(wasmbin.End)
 	case allocator.InPlace:
-		w.LocalTee(s.result).LocalGet(s.old).I32Const(0).LocalGet(s.result).Op(wasmbin.Select).LocalSet(s.address)
+		w.LocalGet(s.old).I32Const(0).LocalGet(s.result).Op(wasmbin.Select)
 	case allocator.Passed:
+		return
 	}
+	w.LocalSet(s.address)
 }
