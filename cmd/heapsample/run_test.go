@@ -209,6 +209,14 @@ func TestThreadsFreeEachOthersBlocks(t *testing.T) {
 	}
 }
 
+func TestAnyThreadEndsTheGuest(t *testing.T) {
+	t.Setenv("GOMAXPROCS", "1")
+	if out := runGuest(t, 9, "--view", "growth", fixture("shared")).stdout; out != "hi\n" {
+		t.Errorf("the thread wrote %q", out)
+	}
+	runGuest(t, 134, "--view", "growth", "--invoke", "fail", fixture("shared")).says("trapped: unreachable")
+}
+
 func TestTooFewSamplesIsSaid(t *testing.T) {
 	o := runGuest(t, 0, "-seed", "1", fixture("known"), "leak").says("too few samples", "try --interval ")
 	if len(o.profile("known").Warnings) != 1 {
