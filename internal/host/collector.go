@@ -21,38 +21,38 @@ import (
 // Compiled guest code cannot be preempted. A collection that meets a spinning
 // guest stops every goroutine for good, the one that handles signals too. Having
 // wazero make loops interruptible doubles their cost. So collections happen only
-// while the guest is held in a call to the host.
+// while the guest is in a call to the host.
 type Collector struct {
 	// running is held while the guest's own code may run.
 	running sync.Mutex
 	wanted  atomic.Bool
-	// holds is false for a guest that cannot be held. Threads may be waiting for one
-	// another, and wazero's exception handlers make garbage without calling us. For
-	// these a collection is merely rare.
-	holds bool
+	halted  atomic.Bool
 }
 
 const (
-	garbageAllowed  = 64 << 20 // beyond as much again as is live
-	lookEvery       = 20 * time.Millisecond
-	spinningThreads = 64 // each keeps a processor, and the host needs one more
+	lookEvery = 20 * time.Millisecond
+	// A collection is wanted when the garbage is as large as the live heap, within
+	// these bounds.
+	leastGarbage, mostGarbage = 64 << 20, 512 << 20
+	// Each thread that spins keeps a processor, and the host needs one more.
+	spinningThreads = 64
 )
 
-// CheckIn gives a collection its turn. Call it on the guest's goroutine.
+// CheckIn runs a collection if one is wanted. Call it on the guest's goroutine.
 func (c *Collector) CheckIn() {
-	for c.wanted.Load() {
-		c.running.Unlock()
-		runtime.Gosched()
-		c.running.Lock()
+	if c.wanted.Load() && c.wanted.Swap(false) {
+		debug.FreeOSMemory() // the garbage is mostly outgrown linear memory, too small to use again
 	}
 }
 
+// Halt ends all collection, for a process that is about to exit.
+func (c *Collector) Halt() { c.halted.Store(true) }
+
 func (c *Collector) around(f api.GoModuleFunc) api.GoModuleFunc {
 	return func(ctx context.Context, caller api.Module, stack []uint64) {
-		if c.holds {
-			c.running.Unlock()
-			defer c.running.Lock()
-		}
+		c.CheckIn()
+		c.running.Unlock()
+		defer c.running.Lock()
 		f(ctx, caller, stack)
 	}
 }
@@ -62,7 +62,6 @@ func (c *Collector) guard(h *Host) (release func()) {
 	if c == nil {
 		return func() {}
 	}
-	c.holds = !h.threaded() && h.module.Section(wasmbin.TagSection) == nil && !h.module.ImportsAny(wasmbin.KindTag)
 	processors := max(2, runtime.GOMAXPROCS(0))
 	if h.threaded() {
 		processors += spinningThreads
@@ -71,11 +70,9 @@ func (c *Collector) guard(h *Host) (release func()) {
 	limit := debug.SetMemoryLimit(math.MaxInt64)
 	percent := debug.SetGCPercent(-1) // this waits for a collection in progress
 	c.running.Lock()
-	done := make(chan struct{})
-	go c.watch(done)
+	go c.watch(h.threaded(), h.module.Section(wasmbin.TagSection) != nil || h.module.ImportsAny(wasmbin.KindTag))
 	return func() {
-		close(done)
-		c.wanted.Store(false)
+		c.Halt()
 		c.running.Unlock()
 		if !h.threaded() { // or else some may still be spinning
 			debug.SetGCPercent(percent)
@@ -84,33 +81,32 @@ func (c *Collector) guard(h *Host) (release func()) {
 	}
 }
 
-func (c *Collector) watch(done <-chan struct{}) {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	heap := func() uint64 {
+// watch asks for collections. Two kinds of guest must be collected as they run, so
+// that is put off for as long as can be: threads, which may be waiting for one
+// another, and one that catches exceptions, for which wazero makes garbage without
+// calling us.
+func (c *Collector) watch(threaded, catches bool) {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	start, before := sample[0].Value.Uint64(), uint64(0)
+	for ; !c.halted.Load(); time.Sleep(lookEvery) {
 		metrics.Read(sample)
-		return sample[0].Value.Uint64()
-	}
-	ticker := time.NewTicker(lookEvery)
-	defer ticker.Stop()
-	for live := heap(); ; {
-		select {
-		case <-done:
-			return
-		case <-ticker.C:
+		heap, live := sample[0].Value.Uint64(), sample[1].Value.Uint64()
+		growing := heap > before+leastGarbage/64
+		before = heap
+		switch {
+		case threaded:
+			if heap > max(live, start)+mostGarbage {
+				runtime.GC()
+			}
+		case catches && growing && c.wanted.Load() && heap > live+mostGarbage:
+			c.wanted.Store(false)
+			runtime.GC()
+		case heap > live+min(max(live, leastGarbage), mostGarbage):
+			if c.wanted.Store(true); c.running.TryLock() {
+				c.CheckIn()
+				c.running.Unlock()
+			}
 		}
-		if heap() > 2*live+garbageAllowed {
-			c.collect()
-			live = heap()
-		}
 	}
-}
-
-func (c *Collector) collect() {
-	if c.holds {
-		c.wanted.Store(true)
-		c.running.Lock()
-		defer c.running.Unlock()
-		c.wanted.Store(false)
-	}
-	runtime.GC()
 }

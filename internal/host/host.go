@@ -25,6 +25,9 @@ const Features = api.CoreFeaturesV2 | experimental.CoreFeaturesThreads | experim
 	experimental.CoreFeaturesExtendedConst | experimental.CoreFeaturesExceptionHandling |
 	experimental.CoreFeaturesTypedFunctionReferences
 
+// maxPages is all that a 32-bit address reaches.
+const maxPages = 1 << 16
+
 // Config is what the guest is given.
 type Config struct {
 	// Args holds the program's name and its arguments.
@@ -87,7 +90,7 @@ func New(ctx context.Context, wasm []byte, config Config) (*Host, error) {
 	}
 	settings := wazero.NewRuntimeConfig().WithCoreFeatures(Features)
 	if config.MaxMemory > 0 && m.Memory != nil {
-		pages := min(config.MaxMemory/wasmbin.PageSize, 1<<16)
+		pages := min(config.MaxMemory/wasmbin.PageSize, maxPages)
 		if pages < int64(m.Memory.Min) {
 			return nil, fmt.Errorf("the module starts with %s of memory, more than the limit; raise --max-memory",
 				bytesize.Format(float64(m.Memory.Min)*wasmbin.PageSize))
@@ -115,6 +118,9 @@ func (h *Host) Instantiate(ctx context.Context) (api.Module, error) {
 		WithSysWalltime().WithSysNanotime().WithSysNanosleep().WithOsyield(runtime.Gosched).WithRandSource(rand.Reader)
 	for _, v := range c.Env {
 		settings = settings.WithEnv(v.Key, v.Value)
+	}
+	if m := h.module.Memory; m != nil && !m.Shared && !h.module.ImportsAny(wasmbin.KindMemory) {
+		ctx = withReservedMemory(ctx, maxPages*wasmbin.PageSize)
 	}
 	return h.runtime.InstantiateModule(ctx, h.compiled, settings)
 }
