@@ -9,12 +9,15 @@ import (
 	"strings"
 
 	"github.com/heapsample/heapsample/internal/atomicfile"
+	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/tree"
 )
 
 const profileExtension = ".heapprofile"
 
 var timelineWriters = map[string]func(io.Writer, string, tree.Timeline) error{
+	".svg":  report.TimelineSVG,
+	".json": report.TimelineJSON,
 }
 
 // outputs names the files of a run.

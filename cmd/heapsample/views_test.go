@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/heapsample/heapsample/tree"
@@ -75,9 +78,41 @@ func TestOutOfMemoryKeepsThatMoment(t *testing.T) {
 	}
 }
 
+func TestLastPageIsRefusedCleanly(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("elsewhere 4 GiB of untouched memory may not be free")
+	}
+	runGuest(t, 0, "--view", "growth", "--invoke", "fill", fixture("exits")).says("fill returned 7", "out of memory: a memory.grow")
+}
+
 func TestFailedGrowthIsReported(t *testing.T) {
 	f := runGuest(t, 99, "--max-memory", "16M", fixture("known"), "grow_directly").says("a memory.grow of 32.0 MiB").profile("known").Failure
 	if f.Size != 32<<20 || !f.Grow || f.Stack[len(f.Stack)-1].Name != "grow_directly" {
 		t.Errorf("the failure is %+v", f)
+	}
+}
+
+func TestTimelineFiles(t *testing.T) {
+	o := runGuest(t, 0, "-interval", "exact", "--timeline", "t.json", fixture("known"), "leak", "fragment").says("t.json")
+	var trace struct {
+		TraceEvents []struct {
+			Ph, Name string
+			Args     map[string]any
+		}
+	}
+	if err := json.Unmarshal(o.file("t.json"), &trace); err != nil {
+		t.Fatal(err)
+	}
+	last := map[string]map[string]any{}
+	for _, e := range trace.TraceEvents {
+		if e.Ph == "C" {
+			last[e.Name] = e.Args
+		}
+	}
+	if size := float64(o.profile("known").Memory.Size); last["live by site"]["leak"] != 1e6 || last["memory"]["bytes"] != size {
+		t.Errorf("the counters end at %v, and memory at %v", last, size)
+	}
+	if svg := runGuest(t, 0, "--timeline", "t.svg", fixture("leaky")).file("t.svg"); !bytes.Contains(svg, []byte("remember_session")) {
+		t.Errorf("the chart does not name the leak:\n%s", svg)
 	}
 }

@@ -25,8 +25,9 @@ const Features = api.CoreFeaturesV2 | experimental.CoreFeaturesThreads | experim
 	experimental.CoreFeaturesExtendedConst | experimental.CoreFeaturesExceptionHandling |
 	experimental.CoreFeaturesTypedFunctionReferences
 
-// maxPages is all that a 32-bit address reaches.
-const maxPages = 1 << 16
+// maxPages is one short of 4 GiB. wazero's compiler reads a length of 4 GiB as
+// zero, so a guest would trap where it should be told that it is out of memory.
+const maxPages = 1<<16 - 1
 
 // Config is what the guest is given.
 type Config struct {
@@ -88,15 +89,15 @@ func New(ctx context.Context, wasm []byte, config Config) (*Host, error) {
 	if h.entry, err = findEntry(m, config.Invoke, config.Args); err != nil {
 		return nil, err
 	}
-	settings := wazero.NewRuntimeConfig().WithCoreFeatures(Features)
-	if config.MaxMemory > 0 && m.Memory != nil {
-		pages := min(config.MaxMemory/wasmbin.PageSize, maxPages)
-		if pages < int64(m.Memory.Min) {
+	pages := uint32(maxPages)
+	if config.MaxMemory > 0 {
+		pages = uint32(min(config.MaxMemory/wasmbin.PageSize, maxPages))
+		if m.Memory != nil && pages < m.Memory.Min {
 			return nil, fmt.Errorf("the module starts with %s of memory, more than the limit; raise --max-memory",
 				bytesize.Format(float64(m.Memory.Min)*wasmbin.PageSize))
 		}
-		settings = settings.WithMemoryLimitPages(uint32(pages))
 	}
+	settings := wazero.NewRuntimeConfig().WithCoreFeatures(Features).WithMemoryLimitPages(pages)
 	if err := h.compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), settings, wasm); err != nil {
 		return nil, err
 	}

@@ -25,4 +25,9 @@
     (loop $again
       (drop (call $take (local.tee $size (i32.add (local.get $size) (i32.const 1)))))
       (br_if $again (i32.lt_u (local.get $size) (i32.const 7)))))
+  ;; Grows the memory to 4 GiB if it can, and then uses it.
+  (func (export "fill") (result i32)
+    (drop (memory.grow (i32.const 65535)))
+    (i32.store (i32.const 0) (i32.const 7))
+    (i32.load (i32.const 0)))
   (func (export "next") (result i32) (global.get $next)))
