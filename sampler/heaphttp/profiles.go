@@ -1,0 +1,134 @@
+// Package heaphttp serves heap profiles over HTTP while the program runs.
+//
+// [Profiles] serves a recording to "go tool pprof", Pyroscope, Parca and curl. An
+// [Inspector] also lets Chrome DevTools attach and make recordings of its own.
+// Both go by the end of the request's path, so they work under any prefix.
+package heaphttp
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/heapsample/heapsample/chromefmt"
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// Options configure a handler. The zero value gives the defaults.
+type Options struct {
+	// Hosts lists the names, without ports, that a request's Host header may hold
+	// beside localhost and the server's IP addresses. "*" allows any. An Inspector
+	// always checks Host and Origin; Profiles does so unless Hosts is nil.
+	Hosts []string
+	// Lines makes a node of each call site in DevTools and in .heapprofile files.
+	// Profiles in pprof's format always have lines.
+	Lines bool
+	// Plumbing keeps the library frames between the program and its allocator.
+	Plumbing bool
+	// Warn is given each warning that is sent to DevTools' console, where it is
+	// easily missed. It may be nil. Calls may overlap.
+	Warn func(warning string)
+}
+
+func (o Options) query(view tree.View) sampler.Query {
+	return sampler.Query{View: view, Lines: o.Lines, Plumbing: o.Plumbing}
+}
+
+// Profiles returns a handler for snapshots of a recording. Mount it on a subtree,
+// such as /debug/pprof/, in which it serves:
+//
+//	heap              pprof's format, showing inuse_space by default
+//	allocs            the same for scrapers: alloc_space by default, instances added up
+//	VIEW.heapprofile  DevTools' format; VIEW is live, peak, total, growth or oom
+//
+// The first two take ?seconds=N, and then give the change over that time. Their
+// alloc_space and alloc_objects need [sampler.Options.IncludeFreed]: without it,
+// heap leaves them out and allocs is an error.
+func Profiles(recording *sampler.Recording, options Options) http.Handler {
+	var h http.Handler = profiles{recording, options}
+	if options.Hosts != nil {
+		h = guard(options.Hosts, h)
+	}
+	return h
+}
+
+type profiles struct {
+	recording *sampler.Recording
+	options   Options
+}
+
+const profileNames = "heap, allocs, or VIEW.heapprofile, where VIEW is live, peak, total, growth or oom"
+
+func (h profiles) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var body bytes.Buffer // so that a failure can still set the status
+	var err error
+	name := path.Base(r.URL.Path)
+	switch view, isChrome := strings.CutSuffix(name, ".heapprofile"); {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		err = refuse(http.StatusMethodNotAllowed, "profiles can only be read; use GET")
+	case name == "heap" || name == "allocs":
+		err = h.writePprof(&body, w, r, name == "allocs")
+		name += ".pb.gz"
+	case isChrome:
+		err = h.writeChrome(&body, r, tree.View(view))
+	default:
+		err = refuse(http.StatusNotFound, "there is no profile %.60q; ask for %s", name, profileNames)
+	}
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
+	send(w, "application/octet-stream", body.Bytes())
+}
+
+func (h profiles) writeChrome(body *bytes.Buffer, r *http.Request, view tree.View) error {
+	switch view {
+	case tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory:
+	default:
+		return refuse(http.StatusNotFound, "there is no view %.60q; ask for %s", view, profileNames)
+	}
+	if r.URL.Query().Has("seconds") {
+		return refuse(http.StatusBadRequest, `a .heapprofile takes no seconds; fetch two, and compare them with "heapsample diff"`)
+	}
+	p, err := h.recording.Snapshot(h.options.query(view))
+	if err != nil {
+		return err
+	}
+	return chromefmt.Write(body, p)
+}
+
+// A refusal is an error with an HTTP status.
+type refusal struct {
+	error
+	status int
+}
+
+func refuse(status int, format string, args ...any) error {
+	return refusal{fmt.Errorf(format, args...), status}
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusInternalServerError
+	if r, ok := errors.AsType[refusal](err); ok {
+		status = r.status
+	} else if errors.Is(err, sampler.ErrNoView) {
+		status = http.StatusConflict
+	}
+	w.Header().Set("X-Go-Pprof", "1") // has pprof print the text, not just the status
+	http.Error(w, err.Error(), status)
+}
+
+// send states the length, because Chrome's discovery cannot read a chunked reply.
+func send(w http.ResponseWriter, contentType string, body []byte) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", fmt.Sprint(len(body)))
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = w.Write(body) // only a client that has left makes this fail
+}
