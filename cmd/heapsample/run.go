@@ -58,11 +58,16 @@ func (r *run) all(guestArgs []string) error {
 	// From the start, so that an early request for a snapshot kills nothing.
 	requests, stopRequests := notify(snapshotSignals...)
 	defer stopRequests()
+	inspection, err := r.listen()
+	if err != nil {
+		return err
+	}
+	defer inspection.close()
 	ctx, err := r.prepare(guestArgs)
 	if err != nil {
 		return err
 	}
-	code, err := r.supervise(ctx, requests)
+	code, err := inspection.around(func() (int, error) { return r.supervise(ctx, requests) })
 	if err == nil && code != 0 {
 		return exitCode(code)
 	}

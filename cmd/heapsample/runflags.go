@@ -30,6 +30,7 @@ type runFlags struct {
 	dirs, env, hooks, symbols []string
 	invoke, cache             string
 	maxMemory                 sizeFlag
+	inspect                   inspectFlags
 }
 
 func newRunFlags(set *pflag.FlagSet) *runFlags {
@@ -39,6 +40,7 @@ func newRunFlags(set *pflag.FlagSet) *runFlags {
 	set.Var(&f.views, "view", "live, peak, total, growth, a comma list, or all; further views go beside the first")
 	set.StringVar(&f.timeline, "timeline", "", "also chart the heap over time, in a .svg or .json `file`")
 	set.DurationVar(&f.every, "every", 0, "also write a numbered snapshot this often, as in 10s (SIGUSR1 asks for one)")
+	f.inspect.declare(set)
 	set.Uint64Var(&f.seed, "seed", 0, "repeat the samples of an earlier run (default random)")
 	set.IntVar(&f.depth, "depth", 128, "most frames in a stack; a deeper one keeps both ends")
 	set.BoolVar(&f.lines, "lines", false, "tell call sites apart, not just functions")
@@ -57,7 +59,7 @@ func newRunFlags(set *pflag.FlagSet) *runFlags {
 func (f *runFlags) options() sampler.Options {
 	options := sampler.Options{
 		Interval: int64(f.interval), Depth: f.depth, KeepClosed: true,
-		IncludeFreed: slices.Contains(f.views, tree.Total), Timeline: f.timeline != "",
+		IncludeFreed: slices.Contains(f.views, tree.Total) || f.inspect.on(), Timeline: f.timeline != "",
 	}
 	if f.set.Changed("seed") {
 		options.Seed = &f.seed

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/sampler/heaphttp"
+)
+
+// Chrome looks at this address without being told to.
+const inspectHost, inspectPort = "127.0.0.1", "9229"
+
+// inspectFlags are --inspect and --inspect-wait, either of which may give the address.
+type inspectFlags struct {
+	host, port string // empty if neither was given
+	wait       bool
+}
+
+func (f *inspectFlags) declare(set *pflag.FlagSet) {
+	declare := func(name, usage string, wait bool) {
+		set.Func(name, usage, func(text string) error {
+			f.wait = f.wait || wait
+			return f.setAddress(text)
+		})
+		set.Lookup(name).NoOptDefVal = net.JoinHostPort(inspectHost, inspectPort)
+	}
+	declare("inspect", "serve Chrome DevTools and pprof at this `address`, which is PORT or HOST:PORT", false)
+	declare("inspect-wait", "serve at this `address`, and hold the guest until Start is pressed in DevTools", true)
+}
+
+func (f *inspectFlags) setAddress(text string) error {
+	if f.port != "" && text == net.JoinHostPort(inspectHost, inspectPort) {
+		return nil // a bare flag keeps the other's address
+	}
+	if !strings.Contains(text, ":") {
+		text = ":" + text
+	}
+	host, port, err := net.SplitHostPort(text)
+	if _, notPort := strconv.ParseUint(port, 10, 16); err != nil || notPort != nil {
+		return errors.New("give a port, or a host and a port, as in --inspect=9230 or --inspect=127.0.0.1:0")
+	}
+	if f.host, f.port = host, port; host == "" {
+		f.host = inspectHost
+	}
+	return nil
+}
+
+func (f *inspectFlags) on() bool { return f.port != "" }
+
+// An inspection is the server of --inspect. Without that flag it is nil, and does nothing.
+type inspection struct {
+	*run
+	listener  net.Listener
+	server    *http.Server
+	inspector *heaphttp.Inspector
+	ready     chan struct{}
+	signals   chan os.Signal
+	attached  atomic.Int32 // open DevTools connections
+}
+
+// listen takes the port early: a busy one should not cost a long compile.
+func (r *run) listen() (*inspection, error) {
+	if !r.inspect.on() {
+		return nil, nil
+	}
+	if _, err := os.Stat(r.path); err != nil && new(inspectFlags).setAddress(r.path) == nil {
+		return nil, fmt.Errorf("there is no module %s; join an address to its flag, as in --inspect=%[1]s", r.path)
+	}
+	address := net.JoinHostPort(r.inspect.host, r.inspect.port)
+	listener, err := net.Listen("tcp", address)
+	if cause, ok := errors.AsType[*net.OpError](err); ok {
+		err = cause.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w; give another address, or --inspect=0 for any free port", address, err)
+	}
+	return &inspection{run: r, listener: listener, ready: make(chan struct{})}, nil
+}
+
+func (in *inspection) close() {
+	if in != nil {
+		_ = in.listener.Close() // the server may have done so
+	}
+}
+
+// around serves while guest runs, and for as long as DevTools needs before and after.
+func (in *inspection) around(guest func() (int, error)) (int, error) {
+	if in == nil {
+		return guest()
+	}
+	endings := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE}
+	if !signal.Ignored(syscall.SIGHUP) {
+		endings = append(endings, syscall.SIGHUP)
+	}
+	var stopSignals func()
+	in.signals, stopSignals = notify(endings...)
+	defer stopSignals()
+	in.serve()
+	defer func() { _, _ = in.server.Close(), in.inspector.Close() }()
+	if in.inspect.wait {
+		in.say(`waiting for DevTools: in its Memory panel, choose "Allocation sampling" and press Start`)
+		select {
+		case <-in.ready:
+		case received := <-in.signals:
+			in.say("stopped by a signal (%s) before the guest started; there is no profile", received)
+			return exitSignal + int(received.(syscall.Signal)), nil
+		}
+	}
+	code, err := guest()
+	in.linger()
+	return code, err
+}
+
+func (in *inspection) serve() {
+	in.inspector = heaphttp.NewInspector(
+		heaphttp.Target{Title: filepath.Base(in.path), Start: in.start, Recording: in.recording, Ready: func() { close(in.ready) }},
+		heaphttp.Options{
+			Hosts: []string{in.inspect.host}, Lines: in.lines, Plumbing: in.plumbing,
+			Warn: func(warning string) { in.warn("DevTools: " + warning) },
+		})
+	// The log would put a client's mistakes among the guest's output.
+	in.server = &http.Server{Handler: in, ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() {
+		if err := in.server.Serve(in.listener); !errors.Is(err, http.ErrServerClosed) {
+			in.warn("the inspector has stopped: " + err.Error())
+		}
+	}()
+	address, warning := reachable(*in.listener.Addr().(*net.TCPAddr))
+	if warning != "" {
+		in.warn(warning)
+	}
+	hint := ""
+	if strconv.Itoa(address.Port) != inspectPort || address.IP.String() != inspectHost {
+		hint = ", and add that address under Configure"
+	}
+	in.say("listening on %s; open chrome://inspect%s", address, hint)
+	in.say("for pprof: go tool pprof http://%s/debug/pprof/heap", address)
+}
+
+// reachable returns where to connect to a listener, and a warning if others can too.
+func reachable(bound net.TCPAddr) (address *net.TCPAddr, warning string) {
+	if !bound.IP.IsLoopback() {
+		warning = fmt.Sprintf("%s is not a loopback address: anyone who can reach it can read profiles and slow the guest", &bound)
+	}
+	if bound.IP.IsUnspecified() {
+		bound.IP = net.ParseIP(inspectHost)
+	}
+	return &bound, warning
+}
+
+// ServeHTTP counts the WebSockets, each of which is one long request.
+func (in *inspection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header.Get("Upgrade") != "" {
+		in.attached.Add(1)
+		defer in.attached.Add(-1)
+	}
+	in.inspector.ServeHTTP(w, r)
+}
+
+// start keeps the heap of a guest that exits before Stop is pressed.
+func (in *inspection) start(options sampler.Options) (*sampler.Recording, error) {
+	options.KeepClosed = true
+	recording, err := in.profiler.Start(options)
+	if errors.Is(err, sampler.ErrClosed) {
+		err = errors.New("the guest has ended; run it again with --inspect-wait")
+	}
+	return recording, err
+}
+
+// linger lets the user press Stop and read the result. A signal ends it, and so
+// does the one that ended the guest, which is still in the channel.
+func (in *inspection) linger() {
+	if in.attached.Load() > 0 && len(in.signals) == 0 {
+		in.say("the guest has ended, and Stop still works; close DevTools or press Ctrl-C to exit")
+	}
+	for in.attached.Load() > 0 {
+		select {
+		case <-in.signals:
+			return
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
