@@ -1,6 +1,7 @@
 package chromefmt
 
-// The limits of Read, which bound its time and memory. docs/format.md states them.
+// The limits of Read, which bound its time and memory. Write keeps within them.
+// docs/format.md states them.
 const (
 	maxBytes   = 1 << 30 // of JSON, after decompression
 	maxNodes   = 5_000_000
@@ -10,6 +11,9 @@ const (
 	maxValue   = 4 << 20   // bytes in one frame, sample or other value
 	maxNesting = 100       // of JSON inside such a value
 	maxFigure  = 1 << 62   // bytes or objects in a profile
+
+	// mostSingleSamples take about half of maxBytes.
+	mostSingleSamples = 4_000_000
 
 	// A profile compresses some 10 to 50 times, and a gzip bomb up to 1,000. The
 	// ratio is judged only once the output is large.

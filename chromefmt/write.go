@@ -21,14 +21,20 @@ import (
 // gives the profile back, except that text outside frames (a label, say) has
 // U+FFFD for each byte that is not UTF-8.
 //
-// Write fails, before it writes anything, if a figure is negative or not finite,
-// or if a sample's node is not in the tree.
+// More than 4 million samples are written as their sums, by [tree.Profile.Sums].
+// Write fails if the profile is still past the limits of Read, if a figure is
+// negative or not finite, or if a sample's node is not in the tree.
 func Write(w io.Writer, p *tree.Profile) error {
-	e := encoder{out: bufio.NewWriterSize(w, 64<<10), nodes: map[*tree.Node]*nodeInfo{}, scripts: map[string]int{"": 0}}
-	if err := e.index(p); err != nil {
+	if p == nil || p.Root == nil {
+		return errors.New("the profile has no root")
+	}
+	p = summed(p, mostSingleSamples)
+	labels := indexLabels(p.Samples)
+	nodes, err := indexNodes(p, labels)
+	if err != nil {
 		return err
 	}
-	labels := indexLabels(p.Samples)
+	e := encoder{out: bufio.NewWriterSize(&boundedWriter{w, maxBytes}, 64<<10), nodes: nodes, scripts: map[string]int{"": 0}}
 	e.text(`{"heapsample":`).header(p, labels.sets)
 	e.text(",\n" + `"head":`).node(p.Root)
 	e.text(",\n" + `"samples":[`)
@@ -51,37 +57,6 @@ type nodeInfo struct {
 	id int
 	// sampled is the bytes of all the node's samples, and written of those so far.
 	sampled, written float64
-}
-
-// index numbers the nodes, and checks that the profile can be written.
-func (e *encoder) index(p *tree.Profile) (err error) {
-	if p == nil || p.Root == nil {
-		return errors.New("the profile has no root")
-	}
-	p.Root.Walk(func(path []*tree.Node) {
-		n := path[len(path)-1]
-		e.nodes[n] = &nodeInfo{id: len(e.nodes) + 1}
-		if !inRange(n.Self) {
-			err = fmt.Errorf("the figures of %.60q are negative or out of range: %+v", n.Name, n.Self)
-		}
-	})
-	for _, s := range p.Samples {
-		info := e.nodes[s.Node]
-		if info == nil {
-			return fmt.Errorf("sample %d belongs to no node of the profile", s.Ordinal)
-		}
-		if !inRange(s.Estimate) || s.Size < 0 {
-			return fmt.Errorf("the figures of sample %d are negative or out of range: %+v", s.Ordinal, s.Estimate)
-		}
-		info.sampled += s.Bytes
-	}
-	return err
-}
-
-// inRange is written so that NaN fails it.
-func inRange(e tree.Estimate) bool {
-	return e.Bytes >= 0 && e.Bytes <= maxFigure && e.Objects >= 0 && e.Objects <= maxFigure &&
-		e.Variance >= 0 && e.Variance <= maxFigure*maxFigure && e.Samples >= 0
 }
 
 func (e *encoder) node(n *tree.Node) {
