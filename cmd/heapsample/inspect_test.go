@@ -159,6 +159,22 @@ func TestInspectRecordsAShortRunAndLeavesItsProfileAlone(t *testing.T) {
 	}
 }
 
+func TestInspectStartsAndStopsMidRunLeaveTheProfileAlone(t *testing.T) {
+	args := []string{"--seed", "7", "--view", "live,total", fixture("known"), "millions", "sizes"}
+	r := startInspected(t, append([]string{"--inspect-wait=0"}, args...)...)
+	call, detach := r.attach()
+	for i := 0; call("HeapProfiler.startSampling", fmt.Sprintf(`{"samplingInterval":%d}`, 4096<<(i%10))) != nil; i++ {
+		call("HeapProfiler.stopSampling", "{}")
+	}
+	detach()
+	inspected, plain := r.wait().exited(0).says("the guest has ended"), runGuest(t, 0, args...)
+	for _, name := range []string{"known.heapprofile", "known.total.heapprofile"} {
+		if !bytes.Equal(inspected.file(name), plain.file(name)) {
+			t.Errorf("DevTools' recordings changed %s:\n%s", name, plain.stderr)
+		}
+	}
+}
+
 func TestInspectKeepsTheHeapAndTheCodeOfAGuestThatExits(t *testing.T) {
 	r := startInspected(t, "-inspect=0", "-inspect-wait", fixture("known"), "leak", "exit7")
 	call, _ := r.attach()

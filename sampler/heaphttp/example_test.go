@@ -55,10 +55,8 @@ func printTargets(url string) {
 	reply := must(http.Get(url + "/json/list"))
 	defer func() { _ = reply.Body.Close() }()
 	var targets []struct{ Title string }
-	if err := json.NewDecoder(reply.Body).Decode(&targets); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(targets)
+	err := json.NewDecoder(reply.Body).Decode(&targets)
+	fmt.Println(must(targets, err))
 }
 
 func ExampleNewInspector() {
