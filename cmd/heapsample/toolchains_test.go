@@ -94,7 +94,7 @@ func TestMimallocIsCountedAndNotItsSegments(t *testing.T) {
 
 func TestInlinedPartsAreWarnedOf(t *testing.T) {
 	// The freed aligned blocks leave nothing, and the shrunken block has its old size.
-	liveBlocks(t, []string{fixture("toolchains/inlined")}, map[int64]int{9000: 1}, "realloc is inlined", "memalign is inlined")
+	liveBlocks(t, []string{fixture("toolchains/inlined")}, map[int64]int{9000: 1}, "memalign is inlined", "realloc is inlined")
 
 	runGuest(t, 0, fixture("toolchains/zig-ReleaseFast")).says("Zig's free is inlined")
 }

@@ -23,7 +23,8 @@ type code struct {
 
 // An outline is what occurs in a function, in no order.
 type outline struct {
-	ops map[wasmbin.Op]bool
+	ops   [256]bool // those without a prefix
+	fills bool
 	// numbers holds the constants, and the offsets of loads and stores.
 	numbers map[int32]bool
 	callees map[uint32]bool
@@ -45,7 +46,7 @@ func newCode(m *wasmbin.Module) code {
 				}
 			}
 		}
-		if bytes.Count(body, growBytes) > bytes.Count(body, trapBytes) {
+		if n := bytes.Count(body, growBytes); n > 0 && n > bytes.Count(body, trapBytes) {
 			note(&c.mayGrow, f)
 		}
 	}
@@ -69,12 +70,12 @@ func (c *code) outline(f uint32) *outline {
 	if o := c.outlines[f]; o != nil {
 		return o
 	}
-	o := &outline{map[wasmbin.Op]bool{}, map[int32]bool{}, map[uint32]bool{}}
-	var seen [256]bool
+	o := &outline{numbers: map[int32]bool{}, callees: map[uint32]bool{}}
 	for r := c.m.Instrs(f); r.Next(); {
-		if r.Op > 0xff || !seen[r.Op] {
-			o.ops[r.Op], seen[r.Op&0xff] = true, seen[r.Op&0xff] || r.Op <= 0xff
+		if int(r.Op) < len(o.ops) {
+			o.ops[r.Op] = true
 		}
+		o.fills = o.fills || r.Op == wasmbin.MemoryFill
 		switch {
 		case r.Op == wasmbin.I32Const || r.Op >= wasmbin.I32Load && r.Op <= wasmbin.I64Store32:
 			o.numbers[int32(r.A)] = true

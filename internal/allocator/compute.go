@@ -51,10 +51,9 @@ func (t *tracer) compute() {
 	case r.Op == wasmbin.Call || r.Op == wasmbin.CallIndirect:
 		t.call()
 	case r.Op == wasmbin.Select || r.Op == typedSelect:
-		n, known := t.pop().number()
-		b, a := t.pop(), t.pop()
-		if !known {
-			a = a.or(b)
+		condition, b, a := t.pop(), t.pop(), t.pop()
+		if n, known := condition.number(); !known {
+			a = a.or(b).or(value{from: condition.from})
 		} else if n == 0 {
 			a = b
 		}

@@ -25,58 +25,74 @@ var maxSmallRequest = []int32{236, 237, 244, 245}
 const maxCopies = 8
 
 func findDlmalloc(s *search) {
-	copies := s.filter(s.holdsDlmalloc)
-	for _, f := range copies[:min(len(copies), maxCopies)] {
-		// The first test of the request picks the small bins, and every exit steps
-		// from a chunk to its block.
-		fl := s.flow(f)
-		size := fl.compared(maxSmallRequest[0], maxSmallRequest[3])
-		if s.fits(f, 1, 0, maxTraced) && size != 0 && size == fl.compared(minRequest-1, minRequest) && fl.returns.has(opaque, chunkToMem) {
+	found := 0
+	for _, f := range s.filter(func(f uint32) bool { return len(s.m.Funcs[f].Body) >= 500 && s.mentions(f, maxSmallRequest...) }) {
+		likely, sure := s.holdsDlmalloc(f)
+		if !likely || found == maxCopies {
+			continue
+		}
+		if size := s.dlmallocSize(f); size != 0 {
 			s.addByCode(f, Hook{Role: Malloc, Size: size}, dlmalloc, "malloc")
 			s.findDlmallocParts(f)
-		} else {
+			found++
+		} else if sure {
 			s.doubt(f, Malloc, "dlmalloc's malloc is inlined into it")
 			s.warn("dlmalloc's malloc is inlined into #%d, so what that function allocates is not counted; %s", f, keepApart)
+			found++
 		}
 	}
 }
 
 // holdsDlmalloc reports whether a function has malloc's code in it: the limit of
-// the small bins, the rotated mask that clears a bin, and the walk down a tree bin,
-// where the top bit of the size picks a child.
-func (s *search) holdsDlmalloc(f uint32) bool {
-	if len(s.m.Funcs[f].Body) < 800 || !s.mentions(f, maxSmallRequest...) {
-		return false
-	}
-	var small, mask, rotates, walks bool
-	var last [3]int64 // the constants of the last three instructions, or 0
+// the small bins, and the rotated mask that clears a bin. A large function may have
+// those by chance, so to be sure it wants the limit compared, and the walk down a
+// tree bin, where the top bit of the size picks a child.
+func (s *search) holdsDlmalloc(f uint32) (likely, sure bool) {
+	var small, mask, rotates, compares, walks bool
+	var last [3]int32 // the constants of the last three instructions, or 0
 	for r := s.m.Instrs(f); r.Next(); {
-		var n int64
+		var n int32
 		switch {
 		case r.Op == wasmbin.I32Const:
-			n, mask = r.A, mask || r.A == -2
+			n = int32(r.A)
+			small, mask = small || slices.Contains(maxSmallRequest, n), mask || n == -2
 		case r.Op >= wasmbin.I32LtU && r.Op <= wasmbin.I32GeU:
-			small = small || slices.Contains(maxSmallRequest, int32(last[2]))
+			compares = compares || slices.Contains(maxSmallRequest, last[2])
 		case r.Op == wasmbin.I32Rotl:
 			rotates = true
 		case r.Op == wasmbin.I32And:
-			walks = walks || last == [3]int64{29, 0, 4}
+			walks = walks || last == [3]int32{29, 0, 4}
 		}
-		last = [3]int64{last[1], last[2], n}
+		last = [3]int32{last[1], last[2], n}
 	}
-	return small && mask && rotates && walks
+	likely = small && mask && rotates
+	return likely, likely && compares && walks
+}
+
+// dlmallocSize returns the size parameter, if f is malloc and no more: it tests the
+// request against the small bins, and returns a step from a chunk to its block.
+func (s *search) dlmallocSize(f uint32) Param {
+	if !s.fits(f, 1, 0, maxTraced) {
+		return 0
+	}
+	fl := s.flow(f)
+	size := fl.compared(maxSmallRequest[0], maxSmallRequest[3])
+	if size != fl.compared(minRequest-1, minRequest) || !fl.returns.has(opaque, chunkToMem) {
+		return 0
+	}
+	return size
 }
 
 func (s *search) findDlmallocParts(malloc uint32) {
 	state := s.outline(malloc)
 	var disposers []uint32
 	for _, f := range s.filter(func(f uint32) bool {
-		return s.fits(f, 0, 200, 8000) && s.mentions(f, smallBinEnd-1, smallBinEnd) && s.outline(f).shares(state)
+		return s.fits(f, 0, 200, maxPart) && s.mentions(f, smallBinEnd-1, smallBinEnd) && s.outline(f).shares(state)
 	}) {
 		// Both free and dispose_chunk read a chunk's size, then its neighbour's.
 		fl := s.flow(f)
 		for p := Arg(0); p <= Arg(len(s.m.Signature(f).Params)-1); p++ {
-			if s.freesBlock(fl, p) {
+			if s.freesBlock(f, p) {
 				s.addByCode(f, Hook{Role: Free, Ptr: p}, dlmalloc, "free")
 			}
 		}
@@ -95,9 +111,9 @@ func (s *search) findDlmallocParts(malloc uint32) {
 // findChunkSplitters looks at the callers of dispose_chunk, which gives back a
 // part of a chunk. They are realloc and memalign, or hold copies of them.
 func (s *search) findChunkSplitters(malloc, dispose uint32) {
-	var users, resizers, aligners []uint32
+	var users, aligners []uint32
 	for _, f := range s.callers(dispose) {
-		if s.outline(f).callees[malloc] || !s.fits(f, 1, 0, 4000) || s.flow(f).compared(minRequest-1, minRequest) != 0 && s.flow(f).returns.has(opaque, chunkToMem) {
+		if s.outline(f).callees[malloc] || !s.fits(f, 1, 0, maxPart) {
 			users = append(users, f)
 		} else { // try_realloc_chunk
 			s.parts[f] = true
@@ -116,10 +132,9 @@ func (s *search) findChunkSplitters(malloc, dispose uint32) {
 			aligners = append(aligners, f)
 		}
 		if leaders == 0 || others > leaders { // memalign gives back a leader and a trailer
-			resizers = append(resizers, f)
+			s.resizers = append(s.resizers, f)
 		}
 	}
-	s.warnInlinedRealloc(resizers)
 	if len(aligners) > 0 {
 		// The block that malloc gave is never freed by that address. Letting it die
 		// with the leader turns a leak without bound into a shortfall.
@@ -148,8 +163,8 @@ func (s *search) disposals(f, dispose uint32) (leaders, others int) {
 // addDlmemalign recognises a function that asks malloc for more than its size,
 // and delivers an address inside what it got.
 func (s *search) addDlmemalign(f, malloc uint32) bool {
-	silent := s.fits(f, 0, 100, 4000) // posix_memalign, with its status optimised away
-	if !silent && !s.fits(f, 1, 100, 4000) {
+	silent := s.fits(f, 0, 100, maxPart) // posix_memalign, with its status optimised away
+	if !silent && !s.fits(f, 1, 100, maxPart) {
 		return false
 	}
 	fl := s.flow(f)

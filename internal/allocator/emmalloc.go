@@ -8,10 +8,10 @@ import (
 
 // emmalloc is Emscripten's small allocator, which zig cc uses too. Every request
 // passes through one function, which takes an alignment unless it is folded away.
-const (
-	emmalloc           = "emmalloc"
-	emmallocMaxRequest = -57 // 0xFFFFFFC7
-)
+const emmalloc = "emmalloc"
+
+// emmallocLimits are the largest request, 0xFFFFFFC7, as <= or < has it.
+var emmallocLimits = []int32{-57, -56}
 
 // classifies reports whether a function works out a region's size class, which
 // takes its leading zeros, 110 and 71 within a few instructions.
@@ -49,17 +49,17 @@ func findEmmalloc(s *search) {
 	}
 	slices.Sort(members)
 	members = slices.Compact(members)
-	var cores []uint32
+	cores := 0
 	for _, f := range members {
 		// It finds the first bucket with a free region in a 64-bit mask.
-		if !s.outline(f).ops[i64Ctz] || len(cores) == maxCopies {
+		if !s.outline(f).ops[i64Ctz] || cores == maxCopies {
 			continue
 		}
 		if size := s.emmallocSize(f); size == 0 {
 			s.doubt(f, Malloc, "emmalloc's allocator is inlined into it")
 			s.warn("emmalloc is inlined into #%d, so what that function allocates is not counted; %s", f, keepApart)
 		} else {
-			cores = append(cores, f)
+			cores++
 			role := Memalign
 			if len(s.m.Signature(f).Params) == 1 {
 				role = Malloc
@@ -67,19 +67,19 @@ func findEmmalloc(s *search) {
 			s.addByCode(f, Hook{Role: role, Size: size}, emmalloc, string(role))
 		}
 	}
-	if len(cores) > 0 {
-		s.findEmmallocParts(cores, members)
+	if cores > 0 {
+		s.findEmmallocParts(members)
 	}
 }
 
 // emmallocSize returns the parameter that is checked against the largest request.
 func (s *search) emmallocSize(f uint32) Param {
-	if !s.fits(f, 1, 0, 8000) {
+	if !s.fits(f, 1, 0, maxPart) {
 		return 0
 	}
 	for _, c := range s.flow(f).compares {
 		for _, t := range c.value.terms { // a retry comes back with the size rounded
-			if t.source == parameter && t.offset == 0 && (c.limit == emmallocMaxRequest || c.limit == emmallocMaxRequest+1) {
+			if t.source == parameter && t.offset == 0 && slices.Contains(emmallocLimits, c.limit) {
 				return Arg(int(t.index))
 			}
 		}
@@ -87,36 +87,42 @@ func (s *search) emmallocSize(f uint32) Param {
 	return 0
 }
 
-func (s *search) findEmmallocParts(cores, members []uint32) {
-	var frees, users, inlined []uint32
+func (s *search) findEmmallocParts(members []uint32) {
+	var frees []uint32
 	for _, f := range members {
-		if s.fits(f, 0, 0, 2000) && s.freesBlock(s.flow(f), Arg(0)) {
+		if len(frees) < maxCopies && s.fits(f, 0, 0, maxPart) && s.freesBlock(f, Arg(0)) {
 			s.addByCode(f, Hook{Role: Free, Ptr: Arg(0)}, emmalloc, "free")
-			frees = append(frees, f)
+			thunks := slices.DeleteFunc(slices.Clone(s.mayCall[f]), func(g uint32) bool { return !s.fits(g, 0, 0, maxThunk) })
+			frees = append(append(frees, f), thunks...)
 		}
 	}
 	s.findWrappers()
-	callsFree := func(f uint32) bool {
-		return slices.ContainsFunc(frees[:min(len(frees), maxCopies)], func(free uint32) bool { return s.outline(f).callees[free] })
-	}
-	for _, f := range members {
-		switch {
-		case s.hooks[f] != nil:
-		case callsFree(f):
-			users = append(users, f)
-		default:
-			s.parts[f] = true
-			// The helper that resizes a region takes it and a size, and says if it could.
-			if s.m.Signature(f).IsI32(2, 1) && s.flow(f).reads(Arg(0), 0) {
-				users = append(users, s.callers(f)...)
+	// realloc is the caller of free that also checks a request.
+	var resizers []uint32
+	for _, free := range frees {
+		for _, f := range s.mayCall[free] {
+			if s.mentions(f, emmallocLimits...) && s.outline(f).callees[free] && s.outline(f).hasAny(emmallocLimits...) {
+				resizers = append(resizers, f)
 			}
 		}
 	}
-	slices.Sort(users)
-	for _, f := range slices.Compact(users) {
-		if s.hooks[f] == nil && !slices.Contains(cores, f) && !s.addRealloc(f, emmalloc) && s.outline(f).hasAny(emmallocMaxRequest, emmallocMaxRequest+1) {
-			inlined = append(inlined, f)
+	for _, f := range members {
+		s.parts[f] = s.hooks[f] == nil && !slices.Contains(resizers, f)
+	}
+	for _, f := range resizers {
+		if s.hooks[f] == nil && !s.addRealloc(f, emmalloc) && (slices.Contains(members, f) || s.callsPart(f, 2)) {
+			s.resizers = append(s.resizers, f)
 		}
 	}
-	s.warnInlinedRealloc(inlined)
+}
+
+// callsPart reports whether f reaches a helper of the allocator in so many calls,
+// other than through a hook.
+func (s *search) callsPart(f uint32, depth int) bool {
+	for callee := range s.outline(f).callees {
+		if s.parts[callee] || depth > 1 && s.hooks[callee] == nil && len(s.m.Funcs[callee].Body) < 100 && s.callsPart(callee, depth-1) {
+			return true
+		}
+	}
+	return false
 }

@@ -52,6 +52,7 @@ func Find(m *wasmbin.Module, names []string, opts Options) (Plan, error) {
 		s.hooks[h.Func] = h
 	}
 	if !tracing {
+		s.warnInlinedRealloc()
 		s.checkNamed()
 		s.warnOtherAllocator()
 	}
@@ -70,11 +71,11 @@ func (s *search) plan() (p Plan) {
 		for _, h := range s.matches() {
 			s.doubt(h.Func, h.Role, h.Evidence+", but nothing was found that allocates")
 		}
-		p.cause = "no known malloc, by name or by code"
+		p.cause, p.remedy = "no known malloc, by name or by code", "build without wasm-opt and LTO, or"
 		if s.runtime != "" {
-			p.cause = "it is built with " + s.runtime + ", whose collected heap is not recognised"
+			p.cause, p.remedy = "the collected heap of "+s.runtime+" is not recognised", "to count one function's allocations,"
 		} else if !slices.Contains(s.hasName, true) {
-			p.cause = "no names, no known malloc"
+			p.cause, p.remedy = "no names, no known malloc", "build with names, or"
 		}
 	}
 	for _, f := range slices.Sorted(maps.Keys(s.doubtful)) {
@@ -97,5 +98,5 @@ func (p Plan) Missing() error {
 			causes = append(causes, fmt.Sprintf("#%d may be %s, but: %s", h.Func, h.Role, h.Evidence))
 		}
 	}
-	return fmt.Errorf("no allocator found (%s); build with names and without LTO, or pass --hook malloc=#INDEX", strings.Join(causes, "; "))
+	return fmt.Errorf("no allocator found (%s); %s pass --hook malloc=#INDEX", strings.Join(causes, "; "), cmp.Or(p.remedy, "build with names, or"))
 }

@@ -16,6 +16,7 @@ type flow struct {
 	loads    []value // addresses, in order
 	stores   []store
 	compares []compare
+	guards   []guard
 	returns  value
 	// writes says that the function itself changes memory or a global.
 	writes bool
@@ -35,6 +36,12 @@ type store struct{ address, value value }
 type compare struct {
 	value value
 	limit int32
+}
+
+// A guard is the condition of a branch, and how many loads come before it.
+type guard struct {
+	condition value
+	loads     int
 }
 
 // A label is an open block, with what the branches to its end bring.
@@ -129,6 +136,14 @@ func (t *tracer) pop() value {
 	return v
 }
 
+func (t *tracer) condition() (n int32, known bool) {
+	v := t.pop()
+	if n, known = v.number(); !known && t.locals != nil {
+		t.guards = append(t.guards, guard{v, len(t.loads)})
+	}
+	return n, known
+}
+
 // control follows the instructions that open, close and leave blocks.
 func (t *tracer) control() bool {
 	switch r := t.r; r.Op {
@@ -141,7 +156,7 @@ func (t *tracer) control() bool {
 	case wasmbin.End:
 		t.close()
 	case wasmbin.BrIf:
-		n, known := t.pop().number()
+		n, known := t.condition()
 		if !known || n != 0 {
 			t.branch(r.A)
 		}
@@ -180,7 +195,7 @@ func (t *tracer) open() {
 	}
 	l := label{loop: t.r.Op == wasmbin.Loop, hasResult: blockType != wasmbin.Void}
 	if t.r.Op == wasmbin.If {
-		n, known := t.pop().number()
+		n, known := t.condition()
 		if !known || n == 0 {
 			l.otherwise = t.merge(nil)
 		}

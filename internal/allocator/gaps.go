@@ -146,6 +146,9 @@ func staticStores(fl *flow) (addresses []int32) {
 
 // checkUncalled deals with an exported allocator that the module never calls.
 func (s *search) checkUncalled(copied bool) {
+	if s.anyHook(func(h *match) bool { return h.byCode || h.family == user }) {
+		return
+	}
 	exported := map[uint32]bool{}
 	for _, e := range s.m.Exports {
 		exported[e.Index] = exported[e.Index] || e.Kind == wasmbin.KindFunc
@@ -156,8 +159,7 @@ func (s *search) checkUncalled(copied bool) {
 			continue
 		}
 		callers := s.callers(h.Func)
-		if h.byCode || h.family == user || len(callers) == 0 && !exported[h.Func] ||
-			slices.ContainsFunc(callers, func(f uint32) bool { return s.hooks[f] == nil }) {
+		if len(callers) == 0 && !exported[h.Func] || slices.ContainsFunc(callers, func(f uint32) bool { return s.hooks[f] == nil }) {
 			return
 		}
 		doors = append(doors, h.Func)

@@ -92,6 +92,6 @@ type Plan struct {
 	// into every profile.
 	Warnings []string
 
-	// cause says why no hook allocates.
-	cause string
+	// cause says why no hook allocates, and remedy what to try before --hook.
+	cause, remedy string
 }

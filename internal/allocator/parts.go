@@ -8,16 +8,23 @@ import "slices"
 // keepApart is the remedy for an allocator that an optimiser has dissolved.
 const keepApart = "build without wasm-opt and LTO for exact figures"
 
-// freesBlock reports whether a function starts on p by reading its size, and
-// goes on to its neighbour's. A function that reads something else of the block
-// first, such as a reference count, does not always free it.
-func (s *search) freesBlock(fl *flow, p Param) bool {
-	for _, address := range fl.loads {
-		if address.dependsOn(p) {
-			return address.param(sizeWord) == p && fl.reads(p, 2*sizeWord)
-		}
+// maxPart is the most bytes of code in any part but dlmalloc's malloc, with room
+// for what Asyncify adds.
+const maxPart = 12000
+
+// freesBlock reports whether f starts on p by reading its size, and goes on to its
+// neighbour's. free may have been inlined into a function that does not always
+// call it, so nothing may be tested first but p itself, and a lock.
+func (s *search) freesBlock(f uint32, p Param) bool {
+	fl := s.flow(f)
+	first := slices.IndexFunc(fl.loads, func(address value) bool { return address.dependsOn(p) })
+	if first < 0 || fl.loads[first].param(sizeWord) != p || !fl.reads(p, 2*sizeWord) {
+		return false
 	}
-	return false
+	locks := s.m.Memory != nil && s.m.Memory.Shared
+	return !slices.ContainsFunc(fl.guards, func(g guard) bool {
+		return g.loads <= first && g.condition.from != 1<<(p-1) && (g.condition.from != 0 || !locks)
+	})
 }
 
 // request returns the size that a call asks an allocating hook for.
@@ -63,7 +70,7 @@ func (s *search) callsAllocator(f uint32) bool {
 // addRealloc recognises a function that reaches into the block at one parameter,
 // asks malloc for the size in another, and returns the old block or the new.
 func (s *search) addRealloc(f uint32, family string) bool {
-	if !s.fits(f, 1, 40, 8000) {
+	if !s.fits(f, 1, 40, maxPart) {
 		return false
 	}
 	fl, h := s.flow(f), Hook{Role: Realloc}
@@ -78,7 +85,7 @@ func (s *search) addRealloc(f uint32, family string) bool {
 		}
 	}
 	if h.Size == 0 { // emmalloc rounds the size after it has checked it
-		h.Size = fl.compared(emmallocMaxRequest, emmallocMaxRequest+1)
+		h.Size = fl.compared(emmallocLimits[0], emmallocLimits[1])
 	}
 	stray := slices.ContainsFunc(fl.calls, func(c call) bool {
 		return s.target(c).Role.Allocates() && !s.request(c).dependsOn(h.Size)
@@ -96,9 +103,11 @@ func (s *search) addRealloc(f uint32, family string) bool {
 	return true
 }
 
-func (s *search) warnInlinedRealloc(functions []uint32) {
-	if len(functions) > 0 {
+// warnInlinedRealloc warns of the copies of realloc that no name has made hooks.
+func (s *search) warnInlinedRealloc() {
+	slices.Sort(s.resizers)
+	if left := slices.DeleteFunc(slices.Compact(s.resizers), func(f uint32) bool { return s.hooks[f] != nil }); len(left) > 0 {
 		s.warn("realloc is inlined into %s, so a block that is resized there without moving keeps its old size in the figures; %s",
-			list(functions), keepApart)
+			list(left), keepApart)
 	}
 }

@@ -19,13 +19,17 @@ type search struct {
 	// runtime names the module's garbage collector, if it has one.
 	runtime string
 
-	hooks map[uint32]*match
-	// parts are the helpers of recognised allocators.
-	parts    map[uint32]bool
+	hooks    map[uint32]*match
 	doubtful map[uint32]Hook
-	insiders map[uint32]bool
-	misfits  []misfit
 	warnings []string
+
+	// parts are the helpers of recognised allocators, and insiders remembers which
+	// other functions run only below a hook.
+	parts, insiders map[uint32]bool
+	// resizers have realloc's code in them, and misfits an allocator's name. Later
+	// rules may yet make hooks of them.
+	resizers []uint32
+	misfits  []misfit
 }
 
 // A match is a hook, and how it was found.
@@ -108,8 +112,10 @@ func (s *search) target(c call) *match {
 	if h := s.hooks[c.callee]; h != nil && !c.indirect {
 		return h
 	}
-	return &match{}
+	return noHook
 }
+
+var noHook = &match{}
 
 // list words a few functions for a message.
 func list(functions []uint32) string {

@@ -6,6 +6,8 @@ import (
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
+const maxThunk = 24 // bytes
+
 // findWrappers recognises the library's thin functions around an allocator in a
 // module without names. They need no probe, but left in the stacks they would get
 // the bytes that belong to their callers.
@@ -13,7 +15,7 @@ func (s *search) findWrappers() {
 	for queue := s.matches(); len(queue) > 0; queue = queue[1:] {
 		inner := queue[0]
 		for _, f := range s.mayCall[inner.Func] {
-			if s.hooks[f] != nil || s.hasName[f] || len(s.m.Funcs[f].Body) > 600 || !s.outline(f).callees[inner.Func] {
+			if s.hooks[f] != nil || s.hasName[f] || !s.fits(f, len(s.m.Signature(inner.Func).Results), 0, 600) {
 				continue
 			}
 			if h, what := s.wrapper(f, inner); what != "" {
@@ -30,14 +32,14 @@ func (s *search) findWrappers() {
 func (s *search) wrapper(f uint32, inner *match) (h Hook, what string) {
 	fl, params := s.flow(f), len(s.m.Signature(f).Params)
 	i := slices.IndexFunc(fl.calls, func(c call) bool { return s.target(c) == inner })
-	if i < 0 || !s.fits(f, len(s.m.Signature(inner.Func).Results), 0, maxTraced) {
+	if i < 0 {
 		return h, ""
 	}
 	c := fl.calls[i]
 	h = Hook{Role: inner.Role, Size: c.arg(inner.Size).param(0), Ptr: c.arg(inner.Ptr).param(0)}
-	thunk := len(fl.calls) == 1 && !fl.writes && len(fl.loads) == 0 && len(s.m.Funcs[f].Body) < 24
+	thunk := len(fl.calls) == 1 && !fl.writes && len(fl.loads) == 0 && len(s.m.Funcs[f].Body) <= maxThunk
 	readsHeader := slices.ContainsFunc(fl.loads, func(v value) bool { return v.has(result, sizeWord) })
-	clears := s.outline(f).ops[wasmbin.MemoryFill] || slices.ContainsFunc(fl.calls, func(c call) bool {
+	clears := fl.writes && s.outline(f).fills || slices.ContainsFunc(fl.calls, func(c call) bool {
 		return len(c.args) == 3 && c.args[0].has(result, 0) && c.args[1].has(constant, 0)
 	})
 	size := c.arg(inner.Size)
