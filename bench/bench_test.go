@@ -17,7 +17,7 @@ import (
 
 // The listener counts the very run that heapsample records.
 func TestExactModeAgreesWithAnIndependentCount(t *testing.T) {
-	for _, name := range []string{"flite", "ruby", "dprint"} {
+	for _, name := range []string{"flite", "ruby", "dprint", "gofmt-tinygo"} {
 		t.Run(name, func(t *testing.T) {
 			w := workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })]
 			corpus.Path(t, w.module)
@@ -32,7 +32,7 @@ func TestExactModeAgreesWithAnIndependentCount(t *testing.T) {
 			}
 			sum := func(view tree.View) tree.Estimate {
 				p, err := run.recording.Snapshot(sampler.Query{View: view})
-				if err != nil || len(p.Warnings) > 0 {
+				if err != nil || len(p.Warnings) > 0 && !strings.Contains(p.Warnings[0], "no garbage collector") {
 					t.Fatal(err, p.Warnings)
 				}
 				return p.Root.Total()

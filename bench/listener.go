@@ -49,7 +49,8 @@ type signature struct{ size, times, old, out int }
 var signatures = map[string]signature{
 	"malloc": {size: 1}, "calloc": {size: 1, times: 2}, "realloc": {old: 1, size: 2}, "free": {old: 1},
 	"aligned_alloc": {size: 2}, "posix_memalign": {out: 1, size: 3},
-	"__rust_alloc": {size: 1}, "__rust_alloc_zeroed": {size: 1}, "__rust_realloc": {old: 1, size: 4}, "__rust_dealloc": {old: 1},
+	"runtime.alloc": {size: 1},
+	"__rust_alloc":  {size: 1}, "__rust_alloc_zeroed": {size: 1}, "__rust_realloc": {old: 1, size: 4}, "__rust_dealloc": {old: 1},
 }
 
 func (l *listener) NewFunctionListener(def api.FunctionDefinition) experimental.FunctionListener {

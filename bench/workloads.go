@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -37,6 +38,7 @@ var workloads = []workload{
 	{name: "flite", module: "flite", args: []string{"-f", "/a.txt", "-o", "/a.wav"}, folder: fliteText, run: runCommand},
 	{name: "ruby", module: "ruby-debug", setUp: startRuby, run: runRuby},
 	{name: "dprint", module: "dprint", setUp: startDprint, run: runDprint},
+	{name: "gofmt-tinygo", module: "gofmt-tinygo", setUp: func(g *guest) { g.call("_initialize") }, run: runTinyGofmt},
 	{name: "gofmt", module: "gofmt", args: []string{"-l", "/"}, folder: goSource, run: runCommand},
 }
 
@@ -123,6 +125,18 @@ func runRuby(g *guest) {
 	result := g.call("rb-eval-string-protect", rubyBytes(g, []byte(rubyScript)), uint64(len(rubyScript)))
 	state, ok := g.module.Memory().ReadUint32Le(result + 4)
 	g.expect(ok && state == 0, "the script raised an exception")
+}
+
+func runTinyGofmt(g *guest) {
+	text, want := []byte("package p\n"), []byte("package p\n")
+	for i := range 3000 {
+		text = fmt.Appendf(text, "\nfunc f%d( a,b int )int{\nreturn a+b*%[1]d}\n", i)
+		want = fmt.Appendf(want, "\nfunc f%d(a, b int) int {\n\treturn a + b*%[1]d\n}\n", i)
+	}
+	g.write(g.call("alloc", uint64(len(text))), text)
+	g.call("format")
+	got, _ := g.module.Memory().Read(g.call("output_ptr"), g.call("output_len"))
+	g.expect(bytes.Equal(got, want), "the text was not formatted as gofmt would")
 }
 
 func dprintBytes(g *guest, text string) {

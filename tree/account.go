@@ -43,7 +43,8 @@ type Timeline struct {
 
 // A Point is one moment of a Timeline.
 type Point struct {
-	// Time counts from the start of the recording.
+	// Time counts from the start of the recording, or from its first instance if
+	// that came later.
 	Time time.Duration
 	// Live is the estimate of live bytes, and Memory the size of linear memory.
 	Live, Memory int64

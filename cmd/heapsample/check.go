@@ -15,8 +15,6 @@ import (
 	"github.com/heapsample/heapsample/tree"
 )
 
-func init() { verbs = append(verbs, checkVerb) }
-
 const exitOverBudget = 1
 
 var checkVerb = verb{

@@ -17,8 +17,6 @@ import (
 	"github.com/heapsample/heapsample/tree"
 )
 
-func init() { verbs = append(verbs, convertVerb) }
-
 var convertVerb = verb{
 	name:     "convert",
 	operands: "FILE... -o OUT",

@@ -11,8 +11,6 @@ import (
 	"github.com/heapsample/heapsample/internal/report"
 )
 
-func init() { verbs = append(verbs, diffVerb) }
-
 var diffVerb = verb{
 	name:     "diff",
 	operands: "BEFORE AFTER",

@@ -9,6 +9,7 @@ import (
 	"github.com/heapsample/heapsample/chromefmt"
 	"github.com/heapsample/heapsample/internal/atomicfile"
 	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -67,6 +68,9 @@ func (r *run) finish() error {
 	summary := report.Summary{Timeline: r.timeline}
 	for views := slices.Clone(r.views); len(views) > 0; views = views[1:] {
 		file, err := r.write(views[0], 0)
+		if views[0] == tree.OutOfMemory && errors.Is(err, sampler.ErrNoView) {
+			continue // without a live heap there is still the failed request to show
+		}
 		if errs = append(errs, err); file.Profile == nil {
 			continue
 		}

@@ -15,8 +15,6 @@ import (
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-func init() { verbs = append(verbs, hooksVerb) }
-
 var hooksVerb = verb{
 	name:     "hooks",
 	operands: "app.wasm",
@@ -45,13 +43,18 @@ func showHooks(c console, path string, symbolFiles []string, opts allocator.Opti
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	printHooks(c.out, "", plan.Hooks)
+	printHooks(c.out, "", append(plan.Hooks, plan.Probes...))
 	if len(plan.Doubtful) > 0 {
 		fmt.Fprintln(c.err, "Doubtful, and not used:")
 		printHooks(c.err, "  ", plan.Doubtful)
 	}
 	for _, warning := range plan.Warnings {
 		fmt.Fprintln(c.err, "warning:", warning)
+	}
+	if plan.Unseen != "" {
+		fmt.Fprintln(c.err, "warning: there is no live view, since", plan.Unseen)
+	} else if plan.Note != "" {
+		fmt.Fprintln(c.err, "warning:", plan.Note)
 	}
 	if err := plan.Missing(); err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -103,12 +102,8 @@ func (in *inspection) around(guest func() (int, error)) (int, error) {
 	if in == nil {
 		return guest()
 	}
-	endings := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE}
-	if !signal.Ignored(syscall.SIGHUP) {
-		endings = append(endings, syscall.SIGHUP)
-	}
 	var stopSignals func()
-	in.signals, stopSignals = notify(endings...)
+	in.signals, stopSignals = notifyEndings()
 	defer stopSignals()
 	in.serve()
 	defer func() { _, _ = in.server.Close(), in.inspector.Close() }()

@@ -29,7 +29,7 @@ type verb struct {
 	setup func(flags *pflag.FlagSet) func(c console, operands []string) error
 }
 
-var verbs = []verb{}
+var verbs = []verb{runVerb, hooksVerb, topVerb, diffVerb, checkVerb, convertVerb}
 
 // A console is the standard streams.
 type console struct {

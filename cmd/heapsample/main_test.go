@@ -138,3 +138,10 @@ func TestHelpAndVersion(t *testing.T) {
 	complete(t, command(t)).exited(2).says("Usage")
 	complete(t, command(t, "app.wasm")).exited(2).says("unknown command", "heapsample run app.wasm")
 }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -38,8 +39,6 @@ var runVerb = verb{
 	},
 }
 
-func init() { verbs = append(verbs, runVerb) }
-
 // A run is one guest, from its file to its profiles.
 type run struct {
 	*runFlags
@@ -51,6 +50,7 @@ type run struct {
 	profiler  *wazeroheap.Profiler
 	host      *host.Host
 	recording *sampler.Recording
+	collector host.Collector
 	snapshots int
 }
 
@@ -80,7 +80,7 @@ func (r *run) prepare(guestArgs []string) (context.Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Warn, config.Collector = r.warn, new(host.Collector)
+	config.Warn, config.Collector = r.warn, &r.collector
 	if r.outputs, err = newOutputs(r.runFlags, r.path); err != nil {
 		return nil, err
 	}
@@ -88,7 +88,10 @@ func (r *run) prepare(guestArgs []string) (context.Context, error) {
 		return nil, fmt.Errorf("%s: %w", r.path, err)
 	}
 	if r.recording, err = r.profiler.Start(r.options()); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", r.path, err)
+	}
+	if err := r.settleViews(); err != nil {
+		return nil, fmt.Errorf("%s: %w", r.path, err)
 	}
 	if err := r.outputs.check(r.path); err != nil {
 		return nil, err
@@ -132,6 +135,31 @@ func (r *run) instrument(config host.Config) error {
 		return err
 	}
 	return host.CheckEntry(m, config)
+}
+
+// settleViews deals with views that the guest's runtime cannot give. One that was
+// asked for by name is an error. The default gives way to the total.
+func (r *run) settleViews() error {
+	var kept viewsFlag
+	var refusal error
+	for _, view := range r.views {
+		if _, err := r.recording.Snapshot(r.query(view)); err != nil {
+			refusal = err
+		} else {
+			kept = append(kept, view)
+		}
+	}
+	if refusal == nil {
+		return nil
+	}
+	reason := strings.TrimPrefix(refusal.Error(), sampler.ErrNoView.Error()+": ")
+	if !r.set.Changed("view") {
+		kept = viewsFlag{tree.Total}
+	} else if !slices.Equal(r.views, allViews) {
+		return fmt.Errorf("%s: pass --view total", reason)
+	}
+	r.views, r.outputs.views, r.warnings = kept, kept, append(r.warnings, "there is no live view: "+reason)
+	return nil
 }
 
 func (r *run) say(format string, args ...any) {

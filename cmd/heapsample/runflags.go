@@ -17,6 +17,9 @@ import (
 	"github.com/heapsample/heapsample/tree"
 )
 
+// maxDepth keeps a tree within what a profile file may hold.
+const maxDepth = 10_000
+
 type runFlags struct {
 	set *pflag.FlagSet
 
@@ -77,8 +80,8 @@ func (f *runFlags) hostConfig(c console, args []string) (host.Config, error) {
 		Args: args, Invoke: f.invoke, Stdin: c.in, Stdout: c.out, Stderr: c.err, MaxMemory: int64(f.maxMemory), Cache: f.cache,
 	}
 	switch {
-	case f.depth < 1:
-		return config, errors.New("--depth must be at least 1; the default is 128")
+	case f.depth < 1 || f.depth > maxDepth:
+		return config, fmt.Errorf("--depth must be at least 1 and at most %d; the default is 128", maxDepth)
 	case f.set.Changed("every") && f.every < time.Millisecond:
 		return config, errors.New("--every must be at least 1ms, as in --every 10s")
 	case f.set.Changed("max-memory") && f.maxMemory == 0:

@@ -2,15 +2,19 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/heapsample/heapsample/internal/host"
 	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/tree"
 )
 
 const (
@@ -27,15 +31,20 @@ func notify(signals ...os.Signal) (received chan os.Signal, stop func()) {
 	return received, func() { signal.Stop(received) }
 }
 
-// supervise runs the guest, writes snapshots meanwhile and profiles at the end,
-// and returns the exit code. After a signal the guest is not stopped, which cannot
-// be done for free: the recording is.
-func (r *run) supervise(ctx context.Context, requests <-chan os.Signal) (int, error) {
+// notifyEndings is notify for the signals that end a run.
+func notifyEndings() (received chan os.Signal, stop func()) {
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		endings = append(endings, syscall.SIGHUP)
 	}
-	signals, stopSignals := notify(endings...)
+	return notify(endings...)
+}
+
+// supervise runs the guest, writes snapshots meanwhile and profiles at the end,
+// and returns the exit code. After a signal the guest is not stopped, which cannot
+// be done for free: the recording is.
+func (r *run) supervise(ctx context.Context, requests <-chan os.Signal) (int, error) {
+	signals, stopSignals := notifyEndings()
 	defer stopSignals()
 	var ticks <-chan time.Time
 	if r.every > 0 {
@@ -47,7 +56,9 @@ func (r *run) supervise(ctx context.Context, requests <-chan os.Signal) (int, er
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		ending, err = r.host.Run(ctx)
+		if ending, err = r.host.Run(ctx); err == nil && ending.Trap == nil {
+			r.collectGarbage(ctx)
+		}
 		done <- err
 	}()
 	for {
@@ -57,6 +68,7 @@ func (r *run) supervise(ctx context.Context, requests <-chan os.Signal) (int, er
 		case <-requests:
 			r.writeSnapshot()
 		case received := <-signals:
+			r.collector.Halt()
 			r.say("stopped by a signal (%s)", received)
 			return exitSignal + int(received.(syscall.Signal)), r.finish()
 		case err := <-done:
@@ -64,6 +76,16 @@ func (r *run) supervise(ctx context.Context, requests <-chan os.Signal) (int, er
 				return 0, fmt.Errorf("%s: %w", r.path, err)
 			}
 			return r.announce(ending), r.finish()
+		}
+	}
+}
+
+// collectGarbage brings the live view of a guest with a collector up to date. If
+// that fails, the profile says that it is as of the last collection.
+func (r *run) collectGarbage(ctx context.Context) {
+	if main := r.host.Main(); main != nil && (slices.Contains(r.views, tree.Live) || slices.Contains(r.views, tree.Peak) || r.inspect.on()) {
+		if err := r.profiler.Collect(ctx, main); err != nil && !errors.Is(err, sampler.ErrClosed) {
+			r.warn(err.Error())
 		}
 	}
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/heapsample/heapsample/tree"
 )
 
-func init() { verbs = append(verbs, topVerb) }
-
 var topVerb = verb{
 	name:     "top",
 	operands: "FILE...",

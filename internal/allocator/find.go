@@ -40,6 +40,9 @@ func Find(m *wasmbin.Module, names []string, opts Options) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
+	if s.findRuntime() {
+		return s.runtimePlan(chosen, opts)
+	}
 	for _, family := range families {
 		family(s)
 	}
@@ -72,9 +75,7 @@ func (s *search) plan() (p Plan) {
 			s.doubt(h.Func, h.Role, h.Evidence+", but nothing was found that allocates")
 		}
 		p.cause, p.remedy = "no known malloc, by name or by code", "build without wasm-opt and LTO, or"
-		if s.runtime != "" {
-			p.cause, p.remedy = "the collected heap of "+s.runtime+" is not recognised", "to count one function's allocations,"
-		} else if !slices.Contains(s.hasName, true) {
+		if !slices.Contains(s.hasName, true) {
 			p.cause, p.remedy = "no names, no known malloc", "build with names, or"
 		}
 	}
@@ -89,8 +90,10 @@ func (s *search) plan() (p Plan) {
 // Missing returns an error that gives the cause and the remedy, unless some hook
 // allocates.
 func (p Plan) Missing() error {
-	if slices.ContainsFunc(p.Hooks, func(h Hook) bool { return h.Role.Allocates() }) {
+	if p.Go != nil || slices.ContainsFunc(p.Hooks, func(h Hook) bool { return h.Role.Allocates() }) {
 		return nil
+	} else if p.refusal != nil {
+		return p.refusal
 	}
 	causes := []string{cmp.Or(p.cause, "no known malloc")}
 	for _, h := range p.Doubtful {

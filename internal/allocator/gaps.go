@@ -220,9 +220,7 @@ func (s *search) takesMemory(f uint32) bool {
 }
 
 func (s *search) warnOtherAllocator() {
-	if s.runtime != "" {
-		s.warn("the module is built with %s, whose collected objects do not come from these functions and are not counted", s.runtime)
-	} else if growers := s.otherGrowers(); len(growers) > 0 {
+	if growers := s.otherGrowers(); len(growers) > 0 {
 		s.warn("memory is also grown outside the allocator, through %s; if that serves a second allocator, its blocks are not counted: name it with --hook",
 			list(growers))
 	}

@@ -66,8 +66,10 @@ type Hook struct {
 	Ptr Param
 	// PtrOffset is added to Ptr to give the address that was handed out.
 	PtrOffset int32
-	Result    Result
-	Address   Param
+	// ResultOffset is added to a Returned address, in a hook that cannot fail.
+	ResultOffset int32
+	Result       Result
+	Address      Param
 
 	// InArena says that Release frees this hook's blocks. Arena tells one arena
 	// from another, in both hooks; without it there is a single arena.
@@ -91,7 +93,10 @@ type Plan struct {
 	// Warnings say what is missing, and what that does to the figures. They go
 	// into every profile.
 	Warnings []string
+	Runtime
 
 	// cause says why no hook allocates, and remedy what to try before --hook.
 	cause, remedy string
+	// refusal stands in for them if the module's runtime is not understood.
+	refusal error
 }

@@ -23,9 +23,6 @@ var libcNames = map[string]known{
 var libcPrefixes = []string{"dl", "emmalloc_", "emscripten_builtin_", "__libc_", "__", "_"}
 
 func findLibc(s *search) {
-	if s.runtime != "" {
-		return // its malloc serves foreign code only
-	}
 	s.addNamed(libc, libcNames, func(name string) string {
 		for _, prefix := range libcPrefixes {
 			if rest, ok := strings.CutPrefix(name, prefix); ok {

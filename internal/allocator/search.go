@@ -16,8 +16,8 @@ type search struct {
 	names []string
 	// hasName says that a function's name is its own.
 	hasName []bool
-	// runtime names the module's garbage collector, if it has one.
-	runtime string
+	runtime Runtime
+	refusal error
 
 	hooks    map[uint32]*match
 	doubtful map[uint32]Hook
@@ -61,7 +61,6 @@ func newSearch(m *wasmbin.Module, names []string) *search {
 			s.names[i.Index] = i.Name
 		}
 	}
-	s.runtime = s.collector()
 	return s
 }
 

@@ -67,6 +67,7 @@ func (h *Host) supply(ctx context.Context, name string) (api.Module, error) {
 	case "wasi":
 		builder.NewFunctionBuilder().WithFunc(h.spawn).Export("thread-spawn")
 	case "env":
+		h.exportAssemblyScript(builder)
 		if err := exportEmscripten(h.compiled, builder); err != nil {
 			return nil, err
 		}

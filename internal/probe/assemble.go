@@ -88,5 +88,8 @@ func (r *rewriter) exports(out *Module) *wasmbin.Vector {
 	} {
 		exports.Add().Export(e)
 	}
+	for _, e := range r.exported {
+		exports.Add().Export(wasmbin.Export{Name: out.Name(e.name), Kind: e.kind, Index: e.index})
+	}
 	return &exports
 }

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
@@ -73,7 +74,14 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 		s.prologue(w)
 		edits = append(edits, edit{0, in.End, w.Bytes})
 	}
-	wrapped, depth := s != nil && s.Role.Allocates(), 0
+	after := r.after[function]
+	if w := (&wasmbin.Writer{Bytes: slices.Clip(r.before[function])}); w.Bytes != nil || after != nil {
+		if after != nil {
+			w.Block(r.resultOf(function))
+		}
+		edits = append(edits, edit{in.End, in.End, w.Bytes})
+	}
+	wrapped, depth := after != nil || s != nil && s.Role.Allocates(), 0
 	replace := func(w *wasmbin.Writer) { edits = append(edits, edit{in.Start, in.End, w.Bytes}) }
 	for depth >= 0 && in.Next() {
 		switch in.Op {
@@ -85,6 +93,10 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 			return nil, wasmbin.ErrLegacyExceptions
 		case wasmbin.MemoryGrow:
 			replace(new(wasmbin.Writer).Call(r.grow))
+		case wasmbin.GlobalSet:
+			if len(r.watched) > 0 && r.watched[uint32(in.A)] != nil {
+				edits = append(edits, edit{in.End, in.End, r.watched[uint32(in.A)]})
+			}
 		case wasmbin.Return:
 			if wrapped {
 				replace(new(wasmbin.Writer).Br(uint32(depth)))
@@ -103,7 +115,12 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 	}
 	if wrapped {
 		w := new(wasmbin.Writer)
-		s.epilogue(w)
+		if after != nil {
+			w.Op(wasmbin.End).Raw(after...)
+		}
+		if s != nil {
+			s.epilogue(w)
+		}
 		replace(w.Op(wasmbin.End))
 	}
 	return edits, nil

@@ -54,6 +54,8 @@ const (
 	Release
 	// Grow (pages asked for, result): memory.grow has run.
 	Grow
+	// Runtime (what, value): something has happened in a garbage-collected runtime.
+	Runtime
 	// Alloc (address or 0, old address, arena, size), plus the index of a hook in
 	// the plan: that hook has failed, passed the Limit or followed a Move.
 	Alloc Kind = 0
@@ -97,12 +99,14 @@ type rewriter struct {
 	allocated, limit, marked uint32 // globals
 	table                    uint32
 	event, grow, mark, start uint32 // functions
+	patches
 }
 
 // Insert returns m with probes in the hooks and around every memory.grow. Its
 // debug sections are dropped, since the code has moved. With offsets, it gets a
 // stub of DWARF instead, which makes a runtime keep code offsets for its stacks.
-func Insert(m *wasmbin.Module, hooks []allocator.Hook, offsets bool) (*Module, error) {
+func Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool) (*Module, error) {
+	hooks := plan.Hooks
 	if m.Memory == nil {
 		return nil, errors.New("the module has no linear memory, so it has no heap to profile")
 	}
@@ -115,6 +119,7 @@ func Insert(m *wasmbin.Module, hooks []allocator.Hook, offsets bool) (*Module, e
 	}
 	r.addState()
 	r.addHelpers()
+	r.patch(plan.Runtime)
 	out := &Module{Hooks: map[uint32]*allocator.Hook{}}
 	for i := range hooks {
 		function, err := r.addHook(i)

@@ -95,7 +95,7 @@ func check(t failer, wasm []byte, seed int) bool {
 	if err != nil {
 		return false
 	}
-	out, err := probe.Insert(m, hookEverything(m, seed), seed%2 == 0)
+	out, err := probe.Insert(m, allocator.Plan{Hooks: hookEverything(m, seed)}, seed%2 == 0)
 	if err != nil {
 		return false
 	}

@@ -129,7 +129,9 @@ func (s *site) epilogue(w *wasmbin.Writer) {
 func (s *site) saveAddress(w *wasmbin.Writer) {
 	switch s.Result {
 	case allocator.Returned:
-		w.LocalGet(s.result)
+		if w.LocalGet(s.result); s.ResultOffset != 0 {
+			w.I32Const(s.ResultOffset).Op(wasmbin.I32Add)
+		}
 	case allocator.Stored:
 		w.LocalGet(s.result).If(wasmbin.I32).I32Const(0).Op(wasmbin.Else).LocalGet(s.address).Access(wasmbin.I32Load, 0).Op(wasmbin.End)
 	case allocator.InPlace:

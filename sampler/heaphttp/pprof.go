@@ -80,10 +80,11 @@ func (h profiles) pprof(allocs, pooled bool) (*profile.Profile, error) {
 	// Live comes first, so that each of its blocks is in the total too.
 	now, q := time.Now(), sampler.Query{View: tree.Live, Lines: true, Plumbing: h.options.Plumbing}
 	live, err := h.recording.Snapshot(q)
-	if err != nil {
+	if err == nil {
+		steady(live, pooled)
+	} else if !allocs || !errors.Is(err, sampler.ErrNoView) { // some runtimes have only totals
 		return nil, err
 	}
-	steady(live, pooled)
 	q.View = tree.Total
 	total, err := h.recording.Snapshot(q)
 	if err == nil {

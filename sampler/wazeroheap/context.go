@@ -95,7 +95,11 @@ func (startListener) Abort(_ context.Context, module api.Module, _ api.FunctionD
 }
 
 func (p *Profiler) onEvent(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, frames experimental.StackIterator) {
-	if in := instanceOf(module); in != nil {
+	in := instanceOf(module)
+	if in == nil {
+		in, _ = ctx.Value(collectingKey{}).(*instance)
+	}
+	if in != nil && in.module == module {
 		in.handle(ctx, params, frames)
 		return
 	}

@@ -28,6 +28,9 @@ type instance struct {
 
 	size  int64 // of linear memory, when last looked at
 	moves []*ledger.Move
+
+	collector collector // nil unless the heap is garbage-collected
+	current   bool      // the guest has not run since a forced collection
 }
 
 func (p *Profiler) bind(module api.Module) {
@@ -42,6 +45,12 @@ func (p *Profiler) bind(module api.Module) {
 		size:      sizeOf(module.Memory()),
 	}
 	var mirror ledger.Mirror = guest
+	if p.program.plan.Go != nil {
+		g := newGoInstance(in, guest.limit)
+		in.collector, mirror = g, g
+	} else if p.program.plan.Collected() {
+		in.collector = newSweeper(in)
+	}
 	if in.walker.Interpreted {
 		// The interpreter is Go code, so writing to it from another goroutine would be
 		// a data race. It reports everything instead, which costs it little, and the
@@ -61,6 +70,12 @@ func sizeOf(memory api.Memory) int64 {
 	return int64(pages) * wasmbin.PageSize
 }
 
+// bytesOf is valid until the guest runs again.
+func bytesOf(memory api.Memory) []byte {
+	bytes, _ := memory.Read(0, uint32(min(sizeOf(memory), 1<<32-1)))
+	return bytes
+}
+
 func (in *instance) handle(ctx context.Context, params []uint64, frames experimental.StackIterator) {
 	kind := probe.Kind(int32(params[0]))
 	a, b, c := uint64(uint32(params[1])), uint64(uint32(params[2])), uint64(uint32(params[3]))
@@ -77,9 +92,14 @@ func (in *instance) handle(ctx context.Context, params []uint64, frames experime
 		in.heap.Release(arenaKey(a))
 	case probe.Grow:
 		in.grew(ctx, int64(a), int32(b), frames)
+	case probe.Runtime:
+		in.collector.notice(ctx, int32(a), b)
 	default:
 		hook := &in.profiler.program.plan.Hooks[kind-probe.Alloc]
 		in.allocatedBy(ctx, hook, block{address: a, old: b, arena: c, size: params[4]}, frames)
+	}
+	if in.collector != nil && (kind >= probe.Alloc || kind == probe.Free) {
+		in.collector.sampled()
 	}
 	if in.profiler.checkIn != nil {
 		in.profiler.checkIn()

@@ -101,7 +101,9 @@ func (p *pool) remove(gone ...*instance) {
 
 func (p *pool) close() {
 	p.mu.Lock()
-	p.closed = true
+	if p.closed = true; p.timer != nil {
+		p.timer.Stop()
+	}
 	all := slices.Collect(maps.Keys(p.open))
 	p.mu.Unlock()
 	p.remove(all...)

@@ -24,6 +24,7 @@ import (
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/sampler/internal/ledger"
+	"github.com/heapsample/heapsample/tree"
 )
 
 // Errors to test for with [errors.Is], beside those of package sampler.
@@ -86,7 +87,7 @@ func New(wasm []byte, config Config) (*Profiler, error) {
 		return nil, err
 	}
 	// A module that cannot run at all is reported before one that has no allocator.
-	probed, err := probe.Insert(m, plan.Hooks, symbols.HasLines())
+	probed, err := probe.Insert(m, plan, symbols.HasLines())
 	if err != nil {
 		return nil, err
 	}
@@ -94,8 +95,8 @@ func New(wasm []byte, config Config) (*Profiler, error) {
 		return nil, noAllocator{err}
 	}
 	p := &Profiler{checkIn: config.CheckIn}
-	p.program = &program{name: config.Name, module: m, symbols: symbols, plan: plan, probed: probed, static: staticPart(m), pool: &p.pool}
-	p.program.warnings = slices.Clone(plan.Warnings)
+	p.program = &program{name: config.Name, module: m, symbols: symbols, plan: plan, probed: probed, static: staticPart(m, plan.Go), pool: &p.pool}
+	p.program.warnings, p.program.unseen = slices.Clone(plan.Warnings), plan.Unseen
 	p.ledger = ledger.New(p.program)
 	return p, nil
 }
@@ -107,22 +108,40 @@ func (p *Profiler) Wasm() []byte { return p.program.probed.Wasm }
 // Start begins a recording of every instance, open now or later. Samples carry
 // the label "instance" (the module's name in wazero, or else a number), the label
 // "thread" if the memory is shared, and the pprof labels of the call's context.
+//
+// If the deaths of a guest's blocks cannot be seen, the recording includes freed
+// blocks, and of its views of the heap only the total is available.
 func (p *Profiler) Start(options sampler.Options) (*sampler.Recording, error) {
-	r, err := p.ledger.Start(ledger.Options(options), nil)
+	return p.start(options, nil)
+}
+
+func (p *Profiler) start(options sampler.Options, only *ledger.Heap) (*sampler.Recording, error) {
+	if err := p.program.refuses(tree.Live); err != nil && options.Timeline {
+		return nil, fmt.Errorf("%w: a timeline shows the live heap, but %w", sampler.ErrNoView, err)
+	}
+	options.IncludeFreed = options.IncludeFreed || p.program.plan.Unseen != ""
+	r, err := p.ledger.Start(ledger.Options(options), only)
 	return (*sampler.Recording)(r), err
 }
 
 // StartInstance begins a recording of one instance, with the threads that share
 // its memory.
 func (p *Profiler) StartInstance(module api.Module, options sampler.Options) (*sampler.Recording, error) {
+	in, err := p.instance(module)
+	if err != nil {
+		return nil, err
+	}
+	return p.start(options, in.heap)
+}
+
+func (p *Profiler) instance(module api.Module) (*instance, error) {
 	in := instanceOf(module)
 	if p.pool.isClosed() {
 		return nil, sampler.ErrClosed
 	} else if in == nil || in.profiler != p || module.IsClosed() {
-		return nil, fmt.Errorf("cannot record %v: %w", module, ErrUnknownInstance)
+		return nil, fmt.Errorf("%v: %w", module, ErrUnknownInstance)
 	}
-	r, err := p.ledger.Start(ledger.Options(options), in.heap)
-	return (*sampler.Recording)(r), err
+	return in, nil
 }
 
 // Close stops every recording and lets go of the instances, which run on

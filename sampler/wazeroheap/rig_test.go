@@ -46,7 +46,11 @@ type rig struct {
 }
 
 func newRig(t testing.TB, engine wazero.RuntimeConfig, name string, hooks ...string) *rig {
-	r := &rig{Profiler: must(wazeroheap.New(guest(name), wazeroheap.Config{Hooks: hooks}))}
+	return rigFor(t, engine, guest(name), hooks...)
+}
+
+func rigFor(t testing.TB, engine wazero.RuntimeConfig, wasm []byte, hooks ...string) *rig {
+	r := &rig{Profiler: must(wazeroheap.New(wasm, wazeroheap.Config{Hooks: hooks}))}
 	r.ctx = r.Context(context.Background())
 	r.runtime = wazero.NewRuntimeWithConfig(r.ctx, engine.WithCoreFeatures(host.Features))
 	t.Cleanup(func() { _, _ = r.Close(), r.runtime.Close(r.ctx) })

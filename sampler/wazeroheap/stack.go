@@ -69,6 +69,9 @@ func (p *program) foreignName(name string) uint64 {
 // function that reports it, the stack has an owner. Unlike a flag in the guest,
 // the stack cannot be left wrong by a trap, and it sees through indirect calls.
 func (in *instance) origin(ctx context.Context, frames experimental.StackIterator) (origin ledger.Origin, inAllocator bool) {
+	if g, ok := in.collector.(*goInstance); ok {
+		return g.goOrigin(ctx), true
+	}
 	stack, whole := in.walker.Walk(frames)
 	const reporters = 2 // the event function, and its caller
 	cut := min(reporters, len(stack))
@@ -96,6 +99,9 @@ func (in *instance) origin(ctx context.Context, frames experimental.StackIterato
 
 // Frames is part of ledger.Source.
 func (p *program) Frames(location uint64, byLine bool) []tree.Frame {
+	if p.plan.Go != nil {
+		return p.plan.Go.Frames(location, byLine)
+	}
 	if location&foreign != 0 {
 		p.mu.Lock()
 		defer p.mu.Unlock()

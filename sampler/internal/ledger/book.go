@@ -22,6 +22,7 @@ type book struct {
 	arenas map[uint64]map[uint64]struct{} // the addresses in live, by arena
 	sum    tree.Estimate                  // of live and moving
 	buckets
+	generations
 }
 
 // A sample is a sampled block that is still live.
@@ -41,7 +42,9 @@ func (b *book) add(a Allocation, to *bucket, rng *rand.Rand) {
 	}
 	r.ordinal++
 	s := sample{bucket: to, size: a.Size, ordinal: r.ordinal, arena: a.Arena, halves: r.interval.halves(a.Size, rng)}
-	b.put(a.Address, s)
+	if b.memory.layout.Deaths != Unseen {
+		b.put(a.Address, s)
+	}
 	b.count(a.Address, s, false)
 }
 
@@ -79,18 +82,37 @@ func (b *book) take(address uint64) (sample, bool) {
 // count enters a birth or a death in every tally.
 func (b *book) count(address uint64, s sample, freed bool) {
 	r := b.recording
-	whole, half := r.interval.weigh(s.size, 1), r.interval.weigh(s.size, 0.5)
+	whole := r.interval.weigh(s.size, 1)
 	if r.options.Watch != nil {
 		event := tree.Event{Freed: freed, Address: address, Size: s.size, Estimate: whole, Ordinal: s.ordinal, Labels: s.bucket.labels}
 		r.ledger.events = append(r.ledger.events, pendingEvent{event, r, s.bucket.stack})
 	}
 	if freed {
-		whole, half = negate(whole), negate(half)
+		whole = negate(whole)
 	} else {
 		s.bucket.total = s.bucket.total.Add(whole)
 	}
+	switch b.memory.layout.Deaths {
+	case Freed:
+		r.moments.hold(s, whole)
+		b.tally(s, freed)
+		r.moments.choose()
+	case Collected:
+		r.moments.hold(s, whole)
+		b.postpone(address, s, whole)
+	case Unseen:
+	}
+}
+
+// tally enters a change to the live heap.
+func (b *book) tally(s sample, freed bool) {
+	r := b.recording
+	whole, half := r.interval.weigh(s.size, 1), r.interval.weigh(s.size, 0.5)
+	if freed {
+		whole, half = negate(whole), negate(half)
+	}
 	b.sum = settle(b.sum.Add(whole))
-	r.moments.count(s, whole, half)
+	r.moments.count(s, half)
 	r.timeline.count(r, s.bucket, whole)
 }
 
@@ -117,6 +139,7 @@ func (b *book) retire() {
 	for move, s := range b.moving {
 		b.drop(move.Address, s)
 	}
+	b.bury()
 	r.timeline.resize(-b.memory.size)
 	delete(r.books, b)
 	r.retiredHeaps++

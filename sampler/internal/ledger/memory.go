@@ -17,6 +17,7 @@ type Layout struct {
 	Blind bool
 	// Partial says that some allocations or frees are not seen.
 	Partial bool
+	Deaths  Deaths
 }
 
 // memory is the history of a linear memory's size.
@@ -73,7 +74,7 @@ func (b *book) account() tree.Account {
 	if b.recording.interval != Exact {
 		a.Live.Certainty = tree.Estimated
 	}
-	if m.layout.Partial || b.late || b.recording.missedFrees > 0 {
+	if m.layout.Partial || b.late || b.recording.missedFrees > 0 || b.stale() || m.layout.Deaths == Unseen {
 		a.Live.Certainty = tree.Unknown
 	}
 	if m.layout.Blind || a.Outside.Bytes != m.outside {

@@ -66,16 +66,25 @@ func settle(e tree.Estimate) tree.Estimate {
 	return e
 }
 
-// count enters a change to the live heap, as all the samples and as a half weigh it.
-func (m *moments) count(s sample, whole, half tree.Estimate) {
+// hold enters a change to the blocks that take up room, which in a collected heap
+// are more than the live ones.
+func (m *moments) hold(s sample, whole tree.Estimate) {
 	m.live += int64(math.Round(whole.Bytes))
 	s.bucket.gauges[atFailure].add(whole, m.epochs[atFailure])
+}
+
+// count enters a change to the live heap, as a half of the samples weighs it.
+func (m *moments) count(s sample, half tree.Estimate) {
 	for h, in := range s.halves {
 		if in {
 			m.level[h] += int64(math.Round(half.Bytes))
 			s.bucket.gauges[h].add(half, m.epochs[h])
 		}
 	}
+}
+
+// choose makes the present the moment of the peak, if it is.
+func (m *moments) choose() {
 	for h, level := range m.level {
 		if level >= m.highest[h] {
 			m.highest[h] = level

@@ -128,10 +128,17 @@ func (b *book) appendLive(entries []entry) []entry {
 		entries = append(entries, entry{b.recording.interval.weigh(s.size, 1), s.bucket, s.ordinal, s.size, address, b.number})
 	}
 	for address, s := range b.live {
-		add(address, s)
+		if b.isLive(s) {
+			add(address, s)
+		}
+	}
+	for _, s := range b.dead {
+		add(0, s)
 	}
 	for _, s := range b.moving {
-		add(0, s) // its address may already be another block's
+		if b.isLive(s) {
+			add(0, s) // its address may already be another block's
+		}
 	}
 	return entries
 }

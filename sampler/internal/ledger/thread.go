@@ -42,6 +42,7 @@ type clock struct {
 	set  bool
 	// There is no point in the bytes from base up to next, and one in byte next.
 	base, next int64
+	lastHit    int64 // the count after the last block sampled
 }
 
 // An Origin is where a request came from.
@@ -145,7 +146,7 @@ func (t *Thread) Alloc(a Allocation, locate func() Origin) {
 	for _, c := range t.clocks {
 		c.book.recording.sawAllocation = true
 		if c.hits(a) {
-			hit = append(hit, c)
+			hit, c.lastHit = append(hit, c), a.End
 		}
 		limit = min(limit, c.next)
 	}

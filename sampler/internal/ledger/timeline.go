@@ -24,7 +24,7 @@ const (
 //
 // Its methods do nothing on a nil timeline.
 type timeline struct {
-	start  time.Time
+	start  time.Time // zero until there is a heap, so that compiling is left out
 	step   time.Duration
 	points []point
 	end    time.Duration // 0 while it runs
@@ -45,7 +45,7 @@ type point struct {
 }
 
 func newTimeline() *timeline {
-	return &timeline{start: time.Now(), step: 20 * time.Microsecond, sites: map[string]*site{}}
+	return &timeline{step: 20 * time.Microsecond, sites: map[string]*site{}}
 }
 
 func (t *timeline) count(r *Recording, b *bucket, delta tree.Estimate) {
@@ -69,10 +69,15 @@ func (t *timeline) count(r *Recording, b *bucket, delta tree.Estimate) {
 }
 
 func (t *timeline) resize(delta int64) {
-	if t != nil {
-		t.catchUp()
-		t.memory += delta
+	if t == nil {
+		return
 	}
+	if t.start.IsZero() {
+		t.start = time.Now()
+	} else {
+		t.catchUp()
+	}
+	t.memory += delta
 }
 
 func (t *timeline) stop() {
@@ -83,7 +88,7 @@ func (t *timeline) stop() {
 
 // catchUp adds the points that are due, and returns the time.
 func (t *timeline) catchUp() time.Duration {
-	if t.end != 0 {
+	if t.end != 0 || t.start.IsZero() {
 		return t.end
 	}
 	elapsed := max(time.Since(t.start), 1)

@@ -20,12 +20,14 @@ const (
 type facts struct {
 	heaps, retiredHeaps, missedFrees int
 	sawAllocation, late              bool
+	staleness
 }
 
 func (r *Recording) facts() facts {
 	f := facts{heaps: len(r.books), retiredHeaps: r.retiredHeaps, missedFrees: r.missedFrees, sawAllocation: r.sawAllocation}
 	for b := range r.books {
 		f.late = f.late || b.late
+		f.add(b)
 	}
 	return f
 }
@@ -47,6 +49,9 @@ func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 		warn("the allocator was never called, so the profile is empty; if the program does allocate, it has another allocator")
 	case p.Interval != Exact && total.Samples < fewSamples && total.Bytes < fewSamples*float64(p.Interval):
 		warn("too few samples (%d) to trust the figures or their error; try --interval %s", total.Samples, suggest(total, p.Interval))
+	}
+	if warning := f.warning(p.View); warning != "" {
+		warn("%s", warning)
 	}
 	if f.late && p.View != tree.Growth {
 		warn("the recording began after the program did: blocks allocated before it are not in the profile")

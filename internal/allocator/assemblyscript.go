@@ -1,0 +1,133 @@
+package allocator
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// AssemblyScript's __new puts a header before an object, and takes the block from
+// __alloc: a TLSF allocator or, in the stub runtime, a bump pointer. An optimiser
+// merges the layers, so every hook goes by the address of the block.
+const (
+	assemblyScript = "AssemblyScript"
+	blockHeader    = 4
+	objectHeader   = 20
+	maxBlock       = 1<<30 - blockHeader
+	maxObject      = 1<<30 - objectHeader
+	tlsfHeads      = 96 // the offset of the free lists in TLSF's root
+)
+
+func (s *search) findAssemblyScript() bool {
+	_, exported := s.named("__new")
+	inRuntime := func(name string) bool { return strings.HasPrefix(name, "~lib/rt/") }
+	if !exported && !slices.ContainsFunc(s.names, inRuntime) && !s.hasText(utf16("~lib/rt/")) && !s.hasText(utf16("Allocation too large")) {
+		return false
+	}
+	if _, counts := s.named("__retain", "~lib/rt/pure/__retain"); counts || s.hasText(utf16("~lib/rt/pure.ts")) {
+		s.refuse("it is built with an AssemblyScript before 0.18, whose reference counting is not understood; build it with a later one")
+		return true
+	}
+	var strays []uint32 // have a part of the runtime inlined into them
+	for _, f := range s.filter(func(f uint32) bool { return s.mentions(f, maxObject) && s.hasConstant(f, maxObject) }) {
+		if !s.addScriptHook(f, maxObject) {
+			strays = append(strays, f)
+		}
+	}
+	makers := slices.Sorted(maps.Keys(s.hooks))
+	insert, users := s.findTLSF()
+	for _, f := range users {
+		if s.hooks[f] == nil && !s.inside(f, maxHelperDepth) && !s.addScriptHook(f, maxBlock) {
+			strays = append(strays, f)
+		}
+	}
+	clear(s.insiders)
+	if !s.anyHook(allocates) {
+		s.refuse("it is built with AssemblyScript, and its allocator is inlined or not understood; build it with --exportRuntime")
+		return true
+	}
+	if strays = s.outsiders(strays); len(strays) > 0 {
+		s.warn("a part of AssemblyScript's allocator is inlined into %s, so blocks that are made or resized there may be missed "+
+			"or keep their old size; build with --debug and without -O for exact figures", list(strays))
+	}
+	if insert == nil {
+		if f, ok := s.named("~lib/rt/stub/__free"); ok && s.m.Signature(f).IsI32(1, 0) {
+			s.add(f, match{Hook: Hook{Role: Free, Ptr: Arg(0), PtrOffset: -blockHeader}, family: assemblyScript}, "name")
+		}
+		s.runtime.Note = noCollector
+		return true
+	}
+	// It also files the unused end of a block, which is no sample's address.
+	s.addByCode(*insert, Hook{Role: Free, Ptr: Arg(len(s.m.Signature(*insert).Params) - 1)}, assemblyScript, "insertBlock")
+	s.findScriptCollector(makers, *insert)
+	return true
+}
+
+func utf16(ascii string) string { return strings.Join(strings.Split(ascii, ""), "\x00") }
+
+// findTLSF returns insertBlock, which every freed block passes through, and the
+// functions that hand out or resize blocks. The stub runtime has only the latter.
+func (s *search) findTLSF() (insert *uint32, users []uint32) {
+	lists := s.filter(func(f uint32) bool {
+		return s.fits(f, 0, 100, 2000) && s.mentions(f, maxBlock) && s.outline(f).ops[wasmbin.I32Clz] && s.outline(f).numbers[tlsfHeads]
+	})
+	for _, remove := range lists {
+		for _, f := range s.callers(remove) {
+			if slices.Contains(lists, f) {
+				return &f, slices.DeleteFunc(s.callers(remove), func(g uint32) bool { return g == f })
+			}
+		}
+	}
+	for _, f := range s.mayGrow {
+		if s.grows(f) && len(s.m.Signature(f).Results) == 0 && len(s.m.Funcs[f].Body) < maxSbrk {
+			users = append(users, s.callers(f)...)
+		} else if s.grows(f) && s.hasConstant(f, maxBlock) {
+			users = append(users, f)
+		}
+	}
+	return nil, users
+}
+
+// addScriptHook recognises a function that checks a size against a limit and
+// returns a block. If a pointer into a block comes before the size, it resizes that.
+func (s *search) addScriptHook(f uint32, limit int32) bool {
+	if !s.fits(f, 1, 0, maxPart) {
+		return false
+	}
+	fl := s.flow(f)
+	size := fl.compared(limit, limit)
+	for _, c := range fl.calls { // prepareSize, where it is not inlined
+		if size == 0 && !c.indirect && s.hooks[c.callee] == nil && len(c.args) == 1 && s.flow(c.callee).compared(limit, limit) != 0 && !s.reaches(c.callee, 2, s.isHook) {
+			size = c.args[0].param(0)
+		}
+	}
+	header := int32(objectHeader)
+	if limit == maxBlock {
+		// Only TLSF's inner functions take its root, and deal in the blocks themselves.
+		takesRoot := slices.ContainsFunc(fl.calls, func(c call) bool { return len(c.args) == 2 && c.args[0].param(0) == Arg(0) && size != Arg(0) })
+		if header = blockHeader; takesRoot {
+			header = 0
+		}
+	}
+	h, part := Hook{Role: Malloc, Size: size, ResultOffset: -header}, "allocator"
+	if before := size - 1; before > 0 && (header > 0 || before > Arg(0)) {
+		h.Role, h.Ptr, h.PtrOffset, part = Realloc, before, -header, "resizer"
+	}
+	// What it returns must lie that far into the block, or into what __alloc returns.
+	delivers := func(t term) bool {
+		if c, ok := s.origin(fl, t); ok && t.offset == 0 && h.Role == Realloc && s.hasConstant(c.callee, int64(limit)) {
+			return true // a block that has moved
+		}
+		return t.source == parameter && Arg(int(t.index)) == h.Ptr && t.offset == 0 ||
+			(t.source == result || t.source == opaque) && (t.offset == header || t.offset == header-blockHeader)
+	}
+	if size == 0 || !fl.returns.all(delivers) {
+		return false
+	}
+	s.addByCode(f, h, assemblyScript, part)
+	return true
+}
+
+func (s *search) isHook(f uint32) bool { return s.hooks[f] != nil }

@@ -1,0 +1,103 @@
+package wazeroheap_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"testing"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/heapsample/heapsample/internal/corpus"
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/sampler/wazeroheap"
+	"github.com/heapsample/heapsample/tree"
+)
+
+func goHeap(t *testing.T, flags ...string) []byte {
+	if testing.Short() {
+		t.Skip("compiling a Go guest is slow under the race detector")
+	}
+	return must(os.ReadFile(corpus.GoHeap(t, flags...)))
+}
+
+func TestGoKeepsAndDrops(t *testing.T) {
+	const seeds = 20
+	r := rigFor(t, wazero.NewRuntimeConfig(), goHeap(t, "-ldflags=-s -w"))
+	means := map[string]float64{}
+	for seed := range uint64(seeds) {
+		recording := must(r.Start(sampler.Options{Seed: &seed, KeepClosed: true}))
+		module, err := r.runtime.InstantiateModule(r.ctx, r.compiled, wazero.NewModuleConfig().WithArgs("guest", "early", "keep", "drop"))
+		if exit, ok := errors.AsType[*sys.ExitError](err); err != nil && (!ok || exit.ExitCode() != 0) {
+			t.Fatal(module, err)
+		}
+		p := must(recording.Stop())
+		for name, bytes := range bytesBy(p, function) {
+			means[name] += float64(bytes) / seeds
+		}
+		if garbage := bytesBy(p, function)["main.drop"]; garbage > 0 || len(p.Warnings) > 0 {
+			t.Errorf("seed %d: %d bytes of garbage are live, and the warnings are %q", seed, garbage, p.Warnings)
+		}
+	}
+	for name, want := range map[string]float64{"main.keepEarly": 2000 * 4096, "main.keep": 10000 * 4096} {
+		standardError := math.Sqrt(want * (512 << 10) / seeds)
+		if t.Logf("%s: %.0f for %.0f", name, means[name], want); math.Abs(means[name]-want) > 4*standardError {
+			t.Errorf("the mean for %s is %.0f, want %.0f ± %.0f", name, means[name], want, standardError)
+		}
+	}
+}
+
+func TestGoReactor(t *testing.T) {
+	wasm := goHeap(t, "-buildmode=c-shared")
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		r := rigFor(t, engine, wasm)
+		module := r.instance("")
+		call(module, "leak", 7)
+		recording := must(r.Start(exact))
+		held := func() [2]int64 {
+			bytes := bytesBy(view(recording, tree.Live), function)
+			return [2]int64{bytes["main.keep"], bytes["main.drop"]}
+		}
+
+		call(module, "leak", 100)
+		call(module, "churn", 100)
+		expect(t, held(), [2]int64{})
+		expectWarning(t, view(recording, tree.Live), "as of the last collection")
+
+		must(0, r.Collect(t.Context(), module))
+		expect(t, held(), [2]int64{100 * 4096, 0})
+		expect(t, len(view(recording, tree.Live).Warnings), 1) // that the recording began late
+
+		// The guest's own collections keep the view going.
+		call(module, "leak", 50)
+		call(module, "churn", 20000)
+		expect(t, held()[0], 150*4096)
+		expectWarning(t, view(recording, tree.Live), "as of the last collection")
+
+		call(module, "forget")
+		must(0, r.Collect(t.Context(), module))
+		expect(t, held(), [2]int64{})
+
+		// Blocks that were sampled may die after the profiler has gone.
+		call(module, "leak", 100)
+		must(0, r.Close())
+		call(module, "forget")
+		call(module, "churn", 50000)
+		expect(t, errors.Is(r.Collect(t.Context(), module), sampler.ErrClosed), true)
+	})
+}
+
+func TestGoRunsWithNoProfiler(t *testing.T) {
+	ctx := context.Background()
+	runtime := wazero.NewRuntime(ctx)
+	defer func() { _ = runtime.Close(ctx) }()
+	wasi_snapshot_preview1.MustInstantiate(ctx, runtime)
+	probed := must(wazeroheap.New(goHeap(t), wazeroheap.Config{})).Wasm()
+	_, err := runtime.InstantiateWithConfig(ctx, probed, wazero.NewModuleConfig().WithArgs("guest", "few", "drop", "exit7"))
+	if exit, ok := errors.AsType[*sys.ExitError](err); !ok || exit.ExitCode() != 7 {
+		t.Error(err)
+	}
+}
