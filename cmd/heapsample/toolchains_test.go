@@ -67,7 +67,8 @@ func TestEveryToolchainGivesTheKnownHeap(t *testing.T) {
 	for name, strip := range map[string]bool{
 		"clang-O0": strippedToo, "clang-O2-opt": asBuilt, "clang++": strippedToo, "clang++-opt": asBuilt, "zig-cc": strippedToo,
 		"emcc3-dlmalloc": strippedToo, "emcc3-emmalloc": strippedToo, "emcc3-tracing": asBuilt,
-		"emcc4-dlmalloc": strippedToo, "emcc4-emmalloc": strippedToo,
+		"emcc4-dlmalloc": strippedToo, "emcc4-emmalloc": strippedToo, "emcc4-safeheap": strippedToo,
+		"emcc4++": asBuilt, "emcc4++-lto": asBuilt,
 		"rust-wasi-lto-off": asBuilt, "rust-wasi-lto-fat": strippedToo,
 		"rust-unknown-lto-off": strippedToo, "rust-unknown-lto-fat": strippedToo,
 		"rust-bump-lto-off": asBuilt, "rust-bump-lto-fat": asBuilt, "zig-Debug": asBuilt, "zig-ReleaseSafe": asBuilt,

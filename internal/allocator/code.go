@@ -19,6 +19,8 @@ type code struct {
 	// mayGrow those that look as if they grow memory.
 	mayCall [][]uint32
 	mayGrow []uint32
+	// segfault is the import with which checked loads and stores fail, or -1.
+	segfault int64
 }
 
 // An outline is what occurs in a function, in no order.
@@ -32,6 +34,12 @@ type outline struct {
 
 func newCode(m *wasmbin.Module) code {
 	c := code{m: m, flows: map[uint32]*flow{}, outlines: map[uint32]*outline{}, mayCall: make([][]uint32, len(m.Funcs))}
+	c.segfault = -1
+	for _, i := range m.Imports {
+		if i.Kind == wasmbin.KindFunc && i.Name == "segfault" {
+			c.segfault = int64(i.Index)
+		}
+	}
 	note := func(list *[]uint32, f int) {
 		if n := len(*list); n == 0 || (*list)[n-1] != uint32(f) {
 			*list = append(*list, uint32(f))
@@ -61,7 +69,7 @@ var (
 
 func (c *code) flow(f uint32) *flow {
 	if c.flows[f] == nil {
-		c.flows[f] = trace(c.m, f)
+		c.flows[f] = trace(c.m, f, c.segfault)
 	}
 	return c.flows[f]
 }
@@ -92,17 +100,16 @@ func (o *outline) hasAny(numbers ...int32) bool {
 	return slices.ContainsFunc(numbers, func(n int32) bool { return o.numbers[n] })
 }
 
-// shares reports whether two functions use the same static data, as the parts of
-// one allocator do.
-func (o *outline) shares(other *outline) bool {
-	count := 0
+// shared counts the static data that two functions both use, as the parts of one
+// allocator do.
+func (o *outline) shared(other *outline) (count int) {
 	for n := range o.numbers {
 		isMask := n&(n-1) == 0 || n&(n+1) == 0
 		if n > 256 && !isMask && other.numbers[n] {
 			count++
 		}
 	}
-	return count >= 2
+	return count
 }
 
 // callers returns the functions that call f directly, in order.

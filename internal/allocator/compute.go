@@ -25,7 +25,7 @@ var effects = []struct {
 }{
 	{wasmbin.Nop, wasmbin.Nop, 0, 0}, {wasmbin.Drop, wasmbin.Drop, 1, 0},
 	{wasmbin.MemorySize, wasmbin.MemorySize, 0, 1}, {wasmbin.MemoryGrow, wasmbin.MemoryGrow, 1, 1},
-	{wasmbin.GlobalSet, wasmbin.GlobalSet, 1, 0}, {wasmbin.GlobalGet, wasmbin.GlobalGet, 0, 1},
+	{wasmbin.GlobalSet, wasmbin.GlobalSet, 1, 0},
 	{wasmbin.I64Const, wasmbin.F64Const, 0, 1},
 	// Arithmetic with one operand, then the rest of it.
 	{0x45, 0x45, 1, 1}, {0x50, 0x50, 1, 1}, {0x67, 0x69, 1, 1}, {0x79, 0x7b, 1, 1}, {0x8b, 0x91, 1, 1},
@@ -48,6 +48,8 @@ func (t *tracer) compute() {
 		t.push(number(int32(r.A)))
 	case r.Op == wasmbin.GlobalGet && r.A == t.asyncify:
 		t.push(number(0))
+	case r.Op == wasmbin.GlobalGet:
+		t.push(value{terms: []term{{index: ofGlobal}}})
 	case r.Op == wasmbin.Call || r.Op == wasmbin.CallIndirect:
 		t.call()
 	case r.Op == wasmbin.Select || r.Op == typedSelect:
@@ -59,8 +61,7 @@ func (t *tracer) compute() {
 		}
 		t.push(a)
 	case r.Op >= wasmbin.I32Load && r.Op < wasmbin.I32Store:
-		t.loads = append(t.loads, t.pop().plus(int32(r.A)))
-		t.push(unknown)
+		t.load(t.pop().plus(int32(r.A)))
 	case r.Op >= wasmbin.I32Store && r.Op <= wasmbin.I64Store32:
 		v := t.pop()
 		t.writes = true
@@ -72,6 +73,14 @@ func (t *tracer) compute() {
 		t.push(t.binary(r.Op, t.pop(), b))
 	default:
 		t.plain()
+	}
+}
+
+func (t *tracer) load(address value) {
+	if t.loads = append(t.loads, address); address.inFrame() {
+		t.push(value{terms: []term{{index: ofFrame}}})
+	} else {
+		t.push(unknown)
 	}
 }
 
@@ -159,7 +168,7 @@ func (t *tracer) call() {
 	for range signature.Params {
 		c.args = append(c.args, t.pop())
 	}
-	if slices.Reverse(c.args); t.inline(c) {
+	if slices.Reverse(c.args); t.inline(c) || t.access(c) {
 		return
 	}
 	for range signature.Results {
@@ -181,6 +190,28 @@ func (t *tracer) inline(c call) bool {
 	}
 	t.loads, t.compares = append(t.loads, callee.loads...), append(t.compares, callee.compares...)
 	t.push(callee.returns)
+	return true
+}
+
+// access follows a call that stands for a load or a store. Emscripten's SAFE_HEAP
+// replaces each with a function that checks the address, and then does it.
+func (t *tracer) access(c call) bool {
+	if t.segfault < 0 || t.inlined || c.indirect || len(t.m.Funcs[c.callee].Body) > maxAccessor {
+		return false
+	}
+	inner := tracer{m: t.m, inlined: true}
+	callee, results := inner.run(c.callee, c.args), len(t.m.Signature(c.callee).Results)
+	t.fuel -= len(inner.body) / 8 // a call is a few bytes, and these are most of the function
+	switch {
+	case !slices.ContainsFunc(callee.calls, func(c call) bool { return !c.indirect && int64(c.callee) == t.segfault }):
+		return false
+	case results == 0 && len(callee.stores) == 1:
+		t.writes, t.stores = true, append(t.stores, callee.stores[0])
+	case results == 1 && len(callee.loads) > 0 && !callee.writes:
+		t.load(callee.loads[len(callee.loads)-1])
+	default:
+		return false
+	}
 	return true
 }
 

@@ -36,8 +36,7 @@ func findDlmalloc(s *search) {
 			s.findDlmallocParts(f)
 			found++
 		} else if sure {
-			s.doubt(f, Malloc, "dlmalloc's malloc is inlined into it")
-			s.warn("dlmalloc's malloc is inlined into #%d, so what that function allocates is not counted; %s", f, keepApart)
+			s.addHolder(f, "dlmalloc's malloc")
 			found++
 		}
 	}
@@ -66,7 +65,24 @@ func (s *search) holdsDlmalloc(f uint32) (likely, sure bool) {
 		last = [3]int32{last[1], last[2], n}
 	}
 	likely = small && mask && rotates
-	return likely, likely && compares && walks
+	return likely || compares && s.clearsBinsInHelper(f), likely && compares && walks
+}
+
+// clearsBinsInHelper reports whether a function leaves the bins to a helper that
+// shares its state, as malloc does when it is compiled for size.
+func (s *search) clearsBinsInHelper(f uint32) bool {
+	if !s.fits(f, 1, 0, maxPart) || !s.outline(f).numbers[minRequest] {
+		return false
+	}
+	for helper := range s.outline(f).callees {
+		if len(s.m.Funcs[helper].Body) > maxPart {
+			continue
+		}
+		if o := s.outline(helper); o.ops[wasmbin.I32Rotl] && o.numbers[-2] && o.shared(s.outline(f)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // dlmallocSize returns the size parameter, if f is malloc and no more: it tests the
@@ -85,9 +101,19 @@ func (s *search) dlmallocSize(f uint32) Param {
 
 func (s *search) findDlmallocParts(malloc uint32) {
 	state := s.outline(malloc)
+	// The test for a small chunk is in the function, or in a helper that malloc has too.
+	testsSize := func(f uint32) bool { return s.mentions(f, smallBinEnd-1, smallBinEnd) }
+	helped := map[uint32]bool{}
+	for helper := range state.callees {
+		if s.outline(helper).shared(state) > 0 {
+			for _, f := range s.mayCall[helper] {
+				helped[f] = true
+			}
+		}
+	}
 	var disposers []uint32
 	for _, f := range s.filter(func(f uint32) bool {
-		return s.fits(f, 0, 200, maxPart) && s.mentions(f, smallBinEnd-1, smallBinEnd) && s.outline(f).shares(state)
+		return s.fits(f, 0, 200, maxPart) && (helped[f] || testsSize(f)) && s.outline(f).shared(state) >= 2
 	}) {
 		// Both free and dispose_chunk read a chunk's size, then its neighbour's.
 		fl := s.flow(f)
@@ -128,6 +154,9 @@ func (s *search) findChunkSplitters(malloc, dispose uint32) {
 			continue
 		}
 		leaders, others := s.disposals(f, dispose)
+		if leaders == 1 && others <= 1 && s.addInlinedAlignedNew(f, malloc) {
+			continue
+		}
 		if leaders > 0 || !s.flow(f).whole {
 			aligners = append(aligners, f)
 		}
@@ -158,74 +187,4 @@ func (s *search) disposals(f, dispose uint32) (leaders, others int) {
 		}
 	}
 	return leaders, others
-}
-
-// addDlmemalign recognises a function that asks malloc for more than its size,
-// and delivers an address inside what it got.
-func (s *search) addDlmemalign(f, malloc uint32) bool {
-	silent := s.fits(f, 0, 100, maxPart) // posix_memalign, with its status optimised away
-	if !silent && !s.fits(f, 1, 100, maxPart) {
-		return false
-	}
-	fl := s.flow(f)
-	h, padded := Hook{Role: Memalign, Size: fl.compared(minRequest-1, minRequest)}, 0
-	for _, c := range fl.calls {
-		switch size := s.request(c); {
-		case s.target(c).Role == Free:
-			return false
-		case !s.target(c).Role.Allocates():
-		case c.callee == malloc && size.param(0) == 0:
-			padded++
-		case size.param(0) != h.Size:
-			return false
-		}
-	}
-	delivers := func(v value) bool { return v.has(opaque, chunkToMem) }
-	if !delivers(fl.returns) {
-		for _, st := range fl.stores {
-			if p := st.address.param(0); p != 0 && delivers(st.value) {
-				h.Result, h.Address = Stored, p
-			}
-		}
-		status := fl.returns.has(constant, 0) && fl.returns.all(func(t term) bool { return t.source == constant })
-		if h.Result != Stored || !status && !silent {
-			return false
-		}
-	}
-	if padded != 1 || s.allocatesAside(f) {
-		return false
-	}
-	if silent {
-		return s.addAlignedNew(f, h)
-	}
-	if h.Size == 0 {
-		s.warn("memalign (#%d) has lost its size parameter, so aligned blocks are counted with their padding", f)
-	}
-	s.addByCode(f, h, dlmalloc, "memalign")
-	return true
-}
-
-// addAlignedNew hooks the callers of a posix_memalign that has no result to probe,
-// if all they do is to return the block, as the aligned operator new does.
-func (s *search) addAlignedNew(memalign uint32, inner Hook) bool {
-	callers := s.callers(memalign)
-	sizes := make([]Param, len(callers))
-	for i, f := range callers {
-		if !s.fits(f, 1, 0, 300) || len(s.flow(f).stores) > 2 || !s.flow(f).returns.all(func(t term) bool { return t == term{} }) {
-			return false
-		}
-		for _, c := range s.flow(f).calls {
-			if !c.indirect && c.callee == memalign {
-				sizes[i] = c.arg(inner.Size).param(0)
-			}
-		}
-	}
-	if len(callers) == 0 || slices.Contains(sizes, 0) {
-		return false
-	}
-	for i, f := range callers {
-		s.addByCode(f, Hook{Role: Memalign, Size: sizes[i]}, dlmalloc, "memalign, which it wraps")
-	}
-	s.parts[memalign] = true
-	return true
 }

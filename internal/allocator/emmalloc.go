@@ -56,8 +56,7 @@ func findEmmalloc(s *search) {
 			continue
 		}
 		if size := s.emmallocSize(f); size == 0 {
-			s.doubt(f, Malloc, "emmalloc's allocator is inlined into it")
-			s.warn("emmalloc is inlined into #%d, so what that function allocates is not counted; %s", f, keepApart)
+			s.addHolder(f, emmalloc)
 		} else {
 			cores++
 			role := Memalign

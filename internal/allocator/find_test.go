@@ -99,9 +99,11 @@ func byName(t *testing.T, m *wasmbin.Module, rows ...string) (want []string) {
 }
 
 var (
-	wasiLibc     = []string{"malloc dlmalloc size=0", "free dlfree ptr=0", "realloc realloc ptr=0 size=1", "memalign internal_memalign size=1"}
-	rustDlmalloc = []string{"malloc *E6malloc size=0", "free *E4free ptr=0", "memalign *E8memalign size=1", "realloc *___rdl_realloc ptr=0 size=3"}
-	emmallocKey  = []string{"memalign emmalloc_memalign size=1", "free free ptr=0", "realloc realloc ptr=0 size=1"}
+	wasiLibc      = []string{"malloc dlmalloc size=0", "free dlfree ptr=0", "realloc realloc ptr=0 size=1", "memalign internal_memalign size=1"}
+	rustDlmalloc  = []string{"malloc *E6malloc size=0", "free *E4free ptr=0", "memalign *E8memalign size=1", "realloc *___rdl_realloc ptr=0 size=3"}
+	emmallocKey   = []string{"memalign emmalloc_memalign size=1", "free free ptr=0", "realloc realloc ptr=0 size=1"}
+	emcc4Dlmalloc = []string{"malloc emscripten_builtin_malloc size=0", "free emscripten_builtin_free ptr=0",
+		"realloc emscripten_builtin_realloc ptr=0 size=1", "memalign internal_memalign size=1"}
 )
 
 // checkWithoutNames uses a module's names as the key to what is found without them.
@@ -115,15 +117,15 @@ func checkWithoutNames(t *testing.T, m *wasmbin.Module, key []string) {
 
 func TestCodeAloneFindsWhatNamesDo(t *testing.T) {
 	for name, key := range map[string][]string{
-		"clang-O0":          wasiLibc,
-		"rust-wasi-lto-off": wasiLibc,
-		"rust-wasi-lto-fat": wasiLibc,
-		"emcc3-dlmalloc":    {"malloc dlmalloc size=0", "free dlfree ptr=0", "realloc dlrealloc ptr=0 size=1", "memalign dlposix_memalign size=2 out=0"},
-		"emcc4-dlmalloc": {"malloc emscripten_builtin_malloc size=0", "free emscripten_builtin_free ptr=0",
-			"realloc emscripten_builtin_realloc ptr=0 size=1", "memalign internal_memalign size=1"},
+		"clang-O0":             wasiLibc,
+		"rust-wasi-lto-off":    wasiLibc,
+		"rust-wasi-lto-fat":    wasiLibc,
+		"emcc3-dlmalloc":       {"malloc dlmalloc size=0", "free dlfree ptr=0", "realloc dlrealloc ptr=0 size=1", "memalign dlposix_memalign size=2 out=0"},
+		"emcc4-dlmalloc":       emcc4Dlmalloc,
 		"emcc3-emmalloc":       emmallocKey,
 		"zig-cc":               emmallocKey,
 		"emcc4-emmalloc":       {"memalign emmalloc_memalign size=1", "free emmalloc_free ptr=0", "realloc emmalloc_aligned_realloc ptr=0 size=2"},
+		"emcc4-safeheap":       emcc4Dlmalloc,
 		"rust-unknown-lto-off": rustDlmalloc,
 		// LTO inlines memalign into __rust_alloc, and drops realloc's alignment.
 		"rust-unknown-lto-fat": {"malloc *E6malloc size=0", "free *E4free ptr=0", "memalign *12___rust_alloc size=0", "realloc *___rust_realloc ptr=0 size=2"},
@@ -221,6 +223,61 @@ func TestPublishedModulesWithoutNames(t *testing.T) {
 			fmt.Sprintf("malloc #%d size=0", r.A), fmt.Sprintf("free #%d ptr=0", free), fmt.Sprintf("realloc #%d ptr=0 size=1", realloc),
 		})
 	})
+}
+
+// checkNothingElseMatches empties the functions that a module's probes are on.
+// Among all the others, no rule may find a stand-in.
+func checkNothingElseMatches(t *testing.T, m *wasmbin.Module) {
+	t.Helper()
+	m.Exports = nil
+	hooks := find(t, m, nil).Hooks
+	if len(hooks) == 0 {
+		t.Fatal("it has no allocator to remove")
+	}
+	for _, h := range hooks {
+		m.Funcs[h.Func].Body = body().Op(wasmbin.Unreachable, wasmbin.End).Bytes
+	}
+	plan := find(t, m, nil)
+	if expect(t, plan, nil); len(plan.Doubtful) > 0 {
+		t.Errorf("doubtful: %+v", plan.Doubtful)
+	}
+}
+
+func TestPublishedModulesWithoutTheirAllocators(t *testing.T) {
+	for _, name := range []string{"flite", "ruby", "sqlite", "dprint", "prisma-fmt", "sql.js", "wasmoon", "oxc-parser"} {
+		t.Run(name, func(t *testing.T) { checkNothingElseMatches(t, parse(t, corpus.Read(t, name))) })
+	}
+}
+
+func TestOtherAllocatorsMatchNoCode(t *testing.T) {
+	for _, name := range []string{"rust-bump-lto-fat", "zig-Debug", "zig-ReleaseSafe", "zig-ReleaseFast"} {
+		t.Run(name, func(t *testing.T) { expect(t, find(t, fixture(t, name), nil), nil) })
+	}
+}
+
+func TestSanitizerIsWarnedOf(t *testing.T) {
+	m := fixture(t, "clang-O0")
+	m.Data = append(m.Data, wasmbin.Segment{Bytes: []byte("lib/sanitizer_common/sanitizer_allocator.cpp")})
+	expect(t, find(t, m, nil), byName(t, m, wasiLibc...), "a sanitizer's allocator")
+}
+
+func TestANameSettlesAnInlinedMalloc(t *testing.T) {
+	m := fixture(t, "clang-O0")
+	malloc := slices.Index(namesOf(m), "dlmalloc")
+	// A vector instruction before the end stops the tracer, so the code alone leaves a doubt.
+	const anyTrue = 0x53
+	code := m.Funcs[malloc].Body
+	m.Funcs[malloc].Body = slices.Concat(code[:len(code)-1], []byte{0xfd, anyTrue, byte(wasmbin.End)})
+
+	want := fmt.Sprintf("#%d may be malloc, but: dlmalloc's malloc is inlined", malloc)
+	if err := find(t, m, nil).Missing(); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("without names, Missing() = %v", err)
+	}
+	for _, plan := range []Plan{find(t, m, namesOf(m)), find(t, m, nil, fmt.Sprintf("malloc=#%d", malloc))} {
+		if !slices.Contains(probed(plan), fmt.Sprintf("malloc #%d size=0", malloc)) || strings.Contains(strings.Join(plan.Warnings, ""), "malloc is inlined") {
+			t.Errorf("the probes are %q, and the warnings %q", probed(plan), plan.Warnings)
+		}
+	}
 }
 
 func TestCollectedHeapsHaveNoMalloc(t *testing.T) {

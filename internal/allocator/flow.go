@@ -66,6 +66,8 @@ type tracer struct {
 	// asyncify is the global that says a function is being rewound, or -1. It is
 	// taken to be 0, which leaves the function as it was written.
 	asyncify int64
+	// segfault is code.segfault.
+	segfault int64
 	// fuel keeps the work linear in the size of the function.
 	fuel int
 	// inlined says that this is the run of a callee.
@@ -75,16 +77,17 @@ type tracer struct {
 const (
 	maxTraced   = 64 << 10 // bytes of code
 	maxInlined  = 48
+	maxAccessor = 160
 	maxParams   = 32
 	fuelPerByte = 100
 )
 
-func trace(m *wasmbin.Module, f uint32) *flow {
+func trace(m *wasmbin.Module, f uint32, segfault int64) *flow {
 	args := make([]value, min(len(m.Signature(f).Params), maxParams+1))
 	for i := range args {
 		args[i] = value{[]term{{source: parameter, index: int32(i)}}, 1 << i}
 	}
-	return (&tracer{m: m}).run(f, args)
+	return (&tracer{m: m, segfault: segfault}).run(f, args)
 }
 
 func (t *tracer) run(f uint32, args []value) *flow {

@@ -219,7 +219,12 @@ func (s *search) takesMemory(f uint32) bool {
 	return slices.ContainsFunc(s.callers(f), func(g uint32) bool { return !s.inside(g, maxHelperDepth) })
 }
 
+// warnOtherAllocator warns of whatever hands out memory past the hooks.
 func (s *search) warnOtherAllocator() {
+	s.warnInlinedMalloc()
+	if s.hasText("sanitizer_common/sanitizer_allocator") {
+		s.warn("the module has a sanitizer's allocator, so the figures may hold its regions in place of the program's blocks; build without -fsanitize=address and -fsanitize=leak")
+	}
 	if growers := s.otherGrowers(); len(growers) > 0 {
 		s.warn("memory is also grown outside the allocator, through %s; if that serves a second allocator, its blocks are not counted: name it with --hook",
 			list(growers))

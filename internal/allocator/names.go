@@ -74,7 +74,7 @@ func (s *search) addKnown(f uint32, k known, family, evidence string) {
 		}
 		return
 	}
-	if _, doubted := s.doubtful[f]; doubted || s.parts[f] && k.Role != Free && k.Role != Realloc {
+	if _, doubted := s.doubtful[f]; doubted && !slices.Contains(s.holders, f) || s.parts[f] && k.Role != Free && k.Role != Realloc {
 		return
 	}
 	h, fits := k.fit(s.m.Signature(f))

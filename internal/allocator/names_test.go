@@ -99,6 +99,14 @@ func TestNames(t *testing.T) {
 			rows:      both, warnings: []string{"grown outside the allocator, through #3"},
 		},
 		{
+			name: "wee_alloc's refills are no second allocator",
+			functions: []function{{"__rust_alloc", 2, 1, bump(0)}, {"__rust_dealloc", 3, 0, push(0)},
+				{"", 4, 0, body().LocalGet(0).LocalGet(2).I32Const(65543).Op(wasmbin.I32Add).MemoryGrow().Access(wasmbin.I32Store, 4)},
+				{"", 4, 0, bump(2).I32Const(2048).Op(wasmbin.I32Mul, wasmbin.Drop)},
+				{"main", 0, 0, body().I32Const(100).I32Const(4).Call(0).Op(wasmbin.Drop)}},
+			rows: both,
+		},
+		{
 			name: "exports that only the host calls", functions: []function{malloc(), free()}, exports: []string{"malloc", "free"},
 			rows: both, warnings: []string{"only what the host allocates"},
 		},

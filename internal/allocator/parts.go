@@ -103,6 +103,19 @@ func (s *search) addRealloc(f uint32, family string) bool {
 	return true
 }
 
+// addHolder reports a function that has a malloc's code in it, and more besides.
+func (s *search) addHolder(f uint32, malloc string) {
+	s.doubt(f, Malloc, malloc+" is inlined into it")
+	s.holders = append(s.holders, f)
+}
+
+// warnInlinedMalloc warns of the copies of malloc that no name has made hooks.
+func (s *search) warnInlinedMalloc() {
+	if left := s.outsiders(slices.Clone(s.holders)); len(left) > 0 {
+		s.warn("malloc is inlined into %s, so blocks that are allocated there are not counted; %s", list(left), keepApart)
+	}
+}
+
 // warnInlinedRealloc warns of the copies of realloc that no name has made hooks.
 func (s *search) warnInlinedRealloc() {
 	slices.Sort(s.resizers)

@@ -39,6 +39,7 @@ func findRust(s *search) {
 		return ""
 	})
 	s.findGlobalAllocs()
+	s.findWeeAllocParts()
 	if !s.anyHook(allocates) {
 		s.addNamed(rust, bindgenNames, func(name string) string { return name })
 	}

@@ -26,10 +26,10 @@ type search struct {
 	// parts are the helpers of recognised allocators, and insiders remembers which
 	// other functions run only below a hook.
 	parts, insiders map[uint32]bool
-	// resizers have realloc's code in them, and misfits an allocator's name. Later
-	// rules may yet make hooks of them.
-	resizers []uint32
-	misfits  []misfit
+	// holders have malloc's code in them, resizers realloc's, and misfits an
+	// allocator's name. Later rules may yet make hooks of them.
+	holders, resizers []uint32
+	misfits           []misfit
 }
 
 // A match is a hook, and how it was found.

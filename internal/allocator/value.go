@@ -13,10 +13,22 @@ const (
 )
 
 // A term is a source plus an offset. The index is that of a parameter, or of a
-// call in flow.calls.
+// call in flow.calls, or the kind of an opaque source.
 type term struct {
 	source        source
 	index, offset int32
+}
+
+// The kinds of opaque source that are told apart.
+const (
+	ofGlobal = 1 + iota
+	ofFrame  // loaded from the function's frame
+)
+
+// inFrame reports whether an address is below a global, as a variable in the
+// function's frame is below the stack pointer that the function found.
+func (v value) inFrame() bool {
+	return v.all(func(t term) bool { return t.source == opaque && t.index == ofGlobal && t.offset < 0 })
 }
 
 // A value is all that an operand or a local may hold at one point of a function.

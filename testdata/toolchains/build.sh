@@ -40,6 +40,11 @@ $EMCC4 -O2 -c known.c -o "$scratch/main.o"
 for malloc in dlmalloc emmalloc mimalloc; do
   $EMCC4 --profiling-funcs -sMALLOC=$malloc -sALLOW_MEMORY_GROWTH "$scratch/main.o" -o emcc4-$malloc.wasm
 done
+$EMCC4 --profiling-funcs -sSAFE_HEAP -sALLOW_MEMORY_GROWTH "$scratch/main.o" -o emcc4-safeheap.wasm
+# These inline memalign into the aligned operator new.
+cxx="-x c++ -std=c++17 -fno-exceptions -sDEFAULT_TO_CXX -sALLOW_MEMORY_GROWTH known.cpp"
+$EMCC4 -O2 $cxx -o emcc4++.wasm
+$EMCC4 -O3 -flto $cxx -o emcc4++-lto.wasm
 
 $ZIG cc -target wasm32-wasi -O2 -g known.c -o zig-cc.wasm
 drop_dwarf zig-cc.wasm
