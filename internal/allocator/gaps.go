@@ -82,12 +82,14 @@ func (s *search) outsiders(functions []uint32) []uint32 {
 // name of a function outlives its inlining into most of its callers.
 func (s *search) checkNamed() {
 	var allocating, freeing []uint32
-	checked := 0
+	checked, remedy := 0, keepApart
 	for _, h := range s.matches() {
 		if h.byCode || h.family == user || h.family == zig || h.Forwards || (h.Role != Free && !s.ownBlocks(h)) || checked == 4*maxCopies {
 			continue
 		}
-		checked++
+		if checked++; h.family == rust { // rustc inlines them within their crate, with no LTO
+			remedy = "mark the global allocator's methods #[inline(never)], and " + keepApart
+		}
 		if h.Role == Free {
 			freeing = append(freeing, s.copies(h)...)
 		} else {
@@ -97,9 +99,9 @@ func (s *search) checkNamed() {
 	copies := s.outsiders(append(allocating, freeing...))
 	if len(s.outsiders(freeing)) > 0 { // both sides write the same lists
 		s.warn("parts of the allocator seem to be inlined into %s, so blocks that are freed there stay live in the figures, and any allocated there are missing; %s",
-			list(copies), keepApart)
+			list(copies), remedy)
 	} else if len(copies) > 0 {
-		s.warn("the allocator seems to be inlined into %s, so blocks that are allocated there are not counted; %s", list(copies), keepApart)
+		s.warn("the allocator seems to be inlined into %s, so blocks that are allocated there are not counted; %s", list(copies), remedy)
 	}
 	s.checkUncalled(len(copies) > 0)
 }

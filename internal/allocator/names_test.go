@@ -89,6 +89,11 @@ func TestNames(t *testing.T) {
 			rows:      both, warnings: []string{"inlined into #2, so blocks that are allocated there are not counted"},
 		},
 		{
+			name:      "a global allocator inlined into one caller",
+			functions: []function{{"__rust_alloc", 2, 1, bump(0)}, {"__rust_dealloc", 3, 0, push(0)}, {"make_node", 1, 1, bump(0)}},
+			rows:      both, warnings: []string{"are not counted; mark the global allocator's methods #[inline(never)]"},
+		},
+		{
 			name:      "free inlined into one caller",
 			functions: []function{malloc(), free(), {"drop_node", 1, 0, push(0)}, caller(0)},
 			rows:      both, warnings: []string{"inlined into #2, so blocks that are freed there stay live"},
