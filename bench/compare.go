@@ -95,6 +95,14 @@ func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
 			rows = append(rows, r)
 		}
 	}
+	if name := "exact-over-listener"; s.modes.MatchString(name) && truth > 0 {
+		listened.listener.every = 1
+		r, err := interleave(w.name, name, 2*s.slowPairs(), listened.timer(0), probed.timer(sampler.Exact))
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, r)
+	}
 	wzprof, err := s.compareWzprof(w)
 	return append(rows, wzprof...), err
 }

@@ -110,6 +110,14 @@ func (c *contender) try(interval int64, seed uint64) (t trial, err error) {
 	return t, err
 }
 
+// timer makes try fit for interleave.
+func (c *contender) timer(interval int64) func() (time.Duration, error) {
+	return func() (time.Duration, error) {
+		t, err := c.try(interval, 0)
+		return t.elapsed, err
+	}
+}
+
 // sweep has the profiler notice now that an instance has closed.
 func (c *contender) sweep() error {
 	r, err := c.profiler.Start(sampler.Options{})

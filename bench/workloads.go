@@ -27,7 +27,7 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{name: "loop", module: "reactor", run: func(g *guest) { g.call("loop", 3_000_000) }},
+	{name: "loop", module: "reactor", run: func(g *guest) { g.call("loop", 1_000_000) }},
 	{
 		name: "large-heap", module: "reactor",
 		setUp: func(g *guest) { g.call("turn_over", 1_000_000, 0) },

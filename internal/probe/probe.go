@@ -37,7 +37,13 @@ const (
 	// reported. Only the host writes it, so no write is ever lost, even from
 	// another thread.
 	Limit Export = "limit"
+	// Parked is an i32 global. While it is 0, a Free puts its address there, and
+	// raises no event. It starts as NoParking.
+	Parked Export = "parked"
 )
+
+// NoParking is a value of Parked that is no block's address.
+const NoParking = 1<<32 - 1
 
 const exportPrefix = "heapsample:"
 
@@ -96,9 +102,9 @@ type rewriter struct {
 	probed   map[uint32]int    // function -> index in hooks
 	redirect map[uint32]uint32 // hooked import -> its wrapper
 
-	allocated, limit, marked uint32 // globals
-	table                    uint32
-	event, grow, mark, start uint32 // functions
+	allocated, limit, parked, marked uint32 // globals
+	table                            uint32
+	event, grow, mark, start         uint32 // functions
 	patches
 }
 
@@ -164,9 +170,10 @@ func (r *rewriter) addState() {
 	r.event = r.addFunc(wasmbin.FuncType{Params: append(i32s(4), wasmbin.I64)}, withLocals())
 
 	first, globals := uint32(len(r.m.Globals)), r.section(wasmbin.GlobalSection)
-	r.allocated, r.limit, r.marked = first, first+1, first+2
+	r.allocated, r.limit, r.parked, r.marked = first, first+1, first+2, first+3
 	globals.Add().Type(wasmbin.I64).Raw(mutable).I64Const(0).Op(wasmbin.End)
 	globals.Add().Type(wasmbin.I64).Raw(mutable).I64Const(math.MaxInt64).Op(wasmbin.End)
+	globals.Add().Type(wasmbin.I32).Raw(mutable).I32Const(NoParking - 1<<32).Op(wasmbin.End)
 	// Any reference will do for a set slot. It is made once: in wazero each
 	// ref.func leaves the guest and allocates.
 	globals.Add().Type(wasmbin.FuncRef).Raw(constant).RefFunc(r.event).Op(wasmbin.End)

@@ -49,10 +49,12 @@ func (s *site) prologue(w *wasmbin.Writer) {
 		s.report(w, Release, s.arena)
 		return
 	case allocator.Free:
-		s.ifMarked(w, Free).Op(wasmbin.End)
+		s.report(s.ifMarked(w).GlobalGet(s.parked).If(wasmbin.Void), Free, s.old)
+		w.Op(wasmbin.Else).LocalGet(s.old).GlobalSet(s.parked).Op(wasmbin.End, wasmbin.End)
 		return
 	case allocator.Realloc:
-		s.ifMarked(w, Move).I32Const(1).LocalSet(s.moved).Op(wasmbin.End)
+		s.report(s.ifMarked(w), Move, s.old)
+		w.I32Const(1).LocalSet(s.moved).Op(wasmbin.End)
 	}
 	if address, ok := s.Address.Index(); ok {
 		w.LocalGet(address).LocalSet(s.address)
@@ -66,12 +68,10 @@ func (s *site) prologue(w *wasmbin.Writer) {
 //
 //	(if (ref.is_null (table.get $filter (i32.shr_u (i32.mul (local.get $old) Multiplier) Shift)))
 //	  (then)
-//	  (else (call $event kind (local.get $old))
-func (s *site) ifMarked(w *wasmbin.Writer, kind Kind) *wasmbin.Writer {
+//	  (else
+func (s *site) ifMarked(w *wasmbin.Writer) *wasmbin.Writer {
 	w.LocalGet(s.old).I32Const(filter.Multiplier - 1<<32).Op(wasmbin.I32Mul).I32Const(32 - filter.Bits).Op(wasmbin.I32ShrU)
-	w.TableGet(s.table).Op(wasmbin.RefIsNull).If(wasmbin.Void).Op(wasmbin.Else)
-	s.report(w, kind, s.old)
-	return w
+	return w.TableGet(s.table).Op(wasmbin.RefIsNull).If(wasmbin.Void).Op(wasmbin.Else)
 }
 
 // saveSize keeps the size asked for or, if there is none, the count so far.

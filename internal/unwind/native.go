@@ -67,6 +67,10 @@ func (l *layout) open(frames experimental.StackIterator) (nativeStack, bool) {
 
 func field[T any](s nativeStack, offset uintptr) *T { return (*T)(unsafe.Add(s.engine, offset)) }
 
+func word(stack []byte, at uintptr) uintptr {
+	return uintptr(binary.LittleEndian.Uint64(stack[at : at+8]))
+}
+
 // returnAddresses appends the address of each frame, and reports whether they
 // agree with the iterator's. All reads go through the stack's slice, so a wrong
 // guess cannot reach other memory.
@@ -74,28 +78,31 @@ func (s nativeStack) returnAddresses(found []uintptr) ([]uintptr, bool) {
 	stack := *field[[]byte](s, s.stack)
 	base := uintptr(unsafe.Pointer(unsafe.SliceData(stack)))
 	at, top := *field[uintptr](s, s.frame)-base, *field[uintptr](s, s.top)-base
-	sound := top <= uintptr(len(stack))
-	word := func(at uintptr) uintptr {
-		if sound = sound && at < top && at+8 <= uintptr(len(stack)); !sound {
-			return 0
-		}
-		return uintptr(binary.LittleEndian.Uint64(stack[at:]))
+	if top > uintptr(len(stack)) || top < 16 {
+		return found, false
 	}
-	for sound && at < top {
-		var address, next uintptr
+	for at < top {
+		link := at
+		if runtime.GOARCH == "arm64" && at <= top-16 {
+			link += 16 + word(stack, at)
+		}
+		if link > top-16 {
+			return found, false
+		}
+		// On amd64, upward: the caller's frame pointer, the return address.
+		address, next := word(stack, link+8), word(stack, link)-base
 		if runtime.GOARCH == "arm64" {
 			// Upward: the frame's size, padding, the frame, the return address, the
 			// size of the arguments, the arguments.
-			link := at + 16 + word(at)
-			address, next = word(link), link+16+word(link+8)
-		} else {
-			// Upward: the caller's frame pointer, the return address.
-			address, next = word(at+8), word(at)-base
+			address, next = word(stack, link), link+16+word(stack, link+8)
 		}
-		found, sound, at = append(found, address), sound && next > at, next
+		if next <= at {
+			return found, false
+		}
+		found, at = append(found, address), next
 	}
 	known := *field[[]uintptr](s, s.addresses)
-	if !sound || len(known) == 0 || len(found) <= len(known) || !slices.Equal(found[:len(known)], known) {
+	if len(known) == 0 || len(found) <= len(known) || !slices.Equal(found[:len(known)], known) {
 		return found, false
 	}
 	return found[:len(found)-1], true // the last returns to Go

@@ -8,7 +8,9 @@
 package unwind
 
 import (
+	"math/bits"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tetratelabs/wazero/api"
@@ -38,7 +40,24 @@ type Walker struct {
 	addresses []uintptr
 	located   map[uintptr]uint64
 	stack     []uint64
+
+	recent []recentStack // by hash; nil until there have been some walks
+	walks  uint64
+	id     uint64
 }
+
+// A recentStack saves looking up each frame of a stack that comes again.
+type recentStack struct {
+	addresses []uintptr
+	stack     []uint64
+	id        uint64
+}
+
+const (
+	recentBits  = 8
+	deepestKept = 256
+	keepAfter   = 64 // walks
+)
 
 // New returns a walker for the instance that has the given function. It turns
 // frames into numbers with locate, which it calls once for each call site where
@@ -56,19 +75,46 @@ func New(function api.Function, locate func(Frame) uint64) *Walker {
 }
 
 // Walk returns the stack, innermost frame first, and whether it is whole. It
-// uses up the iterator. The result is valid until the next call.
+// uses up the iterator. The result is valid until the next call, and must not be
+// changed.
 func (w *Walker) Walk(frames experimental.StackIterator) (stack []uint64, whole bool) {
-	w.stack, w.module = w.stack[:0], 0
+	w.stack, w.module, w.id = w.stack[:0], 0, 0
 	if native, ok := w.layout.open(frames); ok {
 		if w.addresses, ok = native.returnAddresses(w.addresses[:0]); ok {
-			whole = w.resolve(native, frames)
-			return w.stack, whole
+			return w.recall(native, frames)
 		}
 	}
 	for frames.Next() {
 		w.stack = append(w.stack, w.locate(w.frame(frames)))
 	}
 	return w.stack, w.Interpreted || (len(w.stack) > 0 && len(w.stack) < iteratorLimit)
+}
+
+// ID is 0, or a number that the last walk shares only with walks of the same stack.
+func (w *Walker) ID() uint64 { return w.id }
+
+func (w *Walker) recall(native nativeStack, frames experimental.StackIterator) (stack []uint64, whole bool) {
+	if w.walks++; w.walks < keepAfter || len(w.addresses) > deepestKept {
+		whole = w.resolve(native, frames)
+		return w.stack, whole
+	} else if w.recent == nil {
+		w.recent = make([]recentStack, 1<<recentBits)
+	}
+	var hash uint64
+	for _, address := range w.addresses {
+		hash = bits.RotateLeft64(hash, 7) + uint64(address)
+	}
+	hash = hash * 0x9e3779b97f4a7c15 >> (64 - recentBits)
+	r := &w.recent[hash]
+	if !slices.Equal(r.addresses, w.addresses) {
+		if !w.resolve(native, frames) {
+			return w.stack, false
+		}
+		r.addresses, w.addresses, r.stack, w.stack = w.addresses, r.addresses, w.stack, r.stack
+		r.id = w.walks<<recentBits | hash
+	}
+	w.id = r.id
+	return r.stack, true
 }
 
 // resolve has the iterator look up each address that has not been seen before.

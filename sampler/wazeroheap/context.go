@@ -95,7 +95,7 @@ func (startListener) Abort(_ context.Context, module api.Module, _ api.FunctionD
 }
 
 func (p *Profiler) onEvent(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, frames experimental.StackIterator) {
-	in := instanceOf(module)
+	in := p.pool.find(module)
 	if in == nil {
 		in, _ = ctx.Value(collectingKey{}).(*instance)
 	}

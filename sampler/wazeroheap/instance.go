@@ -21,6 +21,7 @@ import (
 type instance struct {
 	profiler  *Profiler
 	module    api.Module
+	memory    api.Memory
 	heap      *ledger.Heap
 	thread    *ledger.Thread
 	allocated api.Global
@@ -40,6 +41,7 @@ func (p *Profiler) bind(module api.Module) {
 	in := &instance{
 		profiler:  p,
 		module:    module,
+		memory:    module.Memory(),
 		allocated: module.ExportedGlobal(probed.Name(probe.Allocated)),
 		walker:    unwind.New(guest.mark, p.program.locate),
 		size:      sizeOf(module.Memory()),
@@ -132,7 +134,7 @@ func (in *instance) allocatedBy(ctx context.Context, hook *allocator.Hook, b blo
 	if b.address == 0 || !in.thread.Due(end) {
 		return
 	}
-	if size := sizeOf(in.module.Memory()); size > in.size {
+	if size := sizeOf(in.memory); size > in.size {
 		in.size = size
 		in.heap.Resize(size)
 	}

@@ -13,18 +13,30 @@ import (
 // reads.
 type mirror struct {
 	limit  api.MutableGlobal
+	parked api.MutableGlobal
 	mark   api.Function
 	params [3]uint64
 }
 
 func newMirror(module api.Module, probed *probe.Module) *mirror {
 	return &mirror{
-		limit: module.ExportedGlobal(probed.Name(probe.Limit)).(api.MutableGlobal),
-		mark:  module.ExportedFunction(probed.Name(probe.Mark)),
+		limit:  module.ExportedGlobal(probed.Name(probe.Limit)).(api.MutableGlobal),
+		parked: module.ExportedGlobal(probed.Name(probe.Parked)).(api.MutableGlobal),
+		mark:   module.ExportedFunction(probed.Name(probe.Mark)),
 	}
 }
 
 func (m *mirror) SetLimit(limit int64) { m.limit.Set(uint64(limit)) }
+
+func (m *mirror) Parked() uint64 { return uint64(uint32(m.parked.Get())) }
+
+func (m *mirror) Reset(allow bool) {
+	if allow {
+		m.parked.Set(0)
+	} else {
+		m.parked.Set(probe.NoParking)
+	}
+}
 
 func (m *mirror) Mark(slot uint32, on bool) { m.fill(slot, 1, on) }
 

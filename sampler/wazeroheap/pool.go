@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tetratelabs/wazero/api"
@@ -28,11 +29,22 @@ const sweepEvery = time.Second
 // added, and on a timer. wazero's close notifier would replace the embedder's,
 // and does not say which instance it is about.
 type pool struct {
+	// last is the latest instance to have been added, while it is open.
+	last atomic.Pointer[instance]
+
 	mu     sync.Mutex
 	open   map[*instance]struct{}
 	added  int // since the last sweep
 	timer  *time.Timer
 	closed bool
+}
+
+// find is instanceOf, but quicker where there is one instance.
+func (p *pool) find(module api.Module) *instance {
+	if in := p.last.Load(); in != nil && in.module == module {
+		return in
+	}
+	return instanceOf(module)
 }
 
 // makeRoom sweeps before an instance is added, so that one which replaces
@@ -58,6 +70,7 @@ func (p *pool) add(in *instance) {
 	}
 	p.open[in] = struct{}{}
 	instances.Store(in.module, in)
+	p.last.Store(in)
 	if p.timer == nil {
 		p.timer = time.AfterFunc(sweepEvery, p.tick)
 	}
@@ -93,6 +106,7 @@ func (p *pool) remove(gone ...*instance) {
 	for _, in := range gone {
 		in.thread.Leave()
 		instances.Delete(in.module)
+		p.last.CompareAndSwap(in, nil)
 		p.mu.Lock()
 		delete(p.open, in)
 		p.mu.Unlock()

@@ -93,7 +93,7 @@ func (in *instance) origin(ctx context.Context, frames experimental.StackIterato
 	} else if cut == len(stack) && inAllocator {
 		cut-- // the host called the allocator itself
 	}
-	origin.Stack, origin.Context = stack[cut:], ctx
+	origin.Stack, origin.ID, origin.Context = stack[cut:], in.walker.ID(), ctx
 	return origin, inAllocator
 }
 

@@ -17,7 +17,7 @@ type book struct {
 	memory    *memory
 	late      bool // the heap was in use before the recording began
 
-	live   map[uint64]sample
+	live   table
 	moving map[*Move]sample
 	arenas map[uint64]map[uint64]struct{} // the addresses in live, by arena
 	sum    tree.Estimate                  // of live and moving
@@ -34,27 +34,34 @@ type sample struct {
 	halves  [2]bool
 }
 
-func (b *book) add(a Allocation, to *bucket, rng *rand.Rand) {
+func (b *book) add(a *Allocation, to *bucket, rng *rand.Rand) {
 	r := b.recording
-	if old, ok := b.take(a.Address); ok {
-		r.missedFrees++
-		b.drop(a.Address, old)
-	}
 	r.ordinal++
-	s := sample{bucket: to, size: a.Size, ordinal: r.ordinal, arena: a.Arena, halves: r.interval.halves(a.Size, rng)}
+	var s sample
+	s.bucket, s.size, s.ordinal, s.arena, s.halves = to, a.Size, r.ordinal, a.Arena, r.interval.halves(a.Size, rng)
 	if b.memory.layout.Deaths != Unseen {
-		b.put(a.Address, s)
+		b.put(a.Address, &s)
 	}
-	b.count(a.Address, s, false)
+	b.count(a.Address, &s, born)
 }
 
-// drop ends the life of a sample that has been taken out.
-func (b *book) drop(address uint64, s sample) { b.count(address, s, true) }
+// free ends the life of a sample, if there is one.
+func (b *book) free(address uint64) {
+	var s sample
+	if b.take(address, &s) {
+		b.count(address, &s, died)
+	}
+}
 
 // put files a sample under its address.
-func (b *book) put(address uint64, s sample) {
-	b.live[address] = s
-	b.heap.mark(filter.Slot(address))
+func (b *book) put(address uint64, s *sample) {
+	if !b.live.insert(address, s) {
+		b.recording.missedFrees++
+		b.free(address)
+		b.live.insert(address, s)
+	}
+	b.tellFilter(address, 1)
+	b.heap.setMark(filter.Slot(address), true) // before the sampled allocation returns
 	if s.arena != 0 {
 		if b.arenas[s.arena] == nil {
 			b.arenas[s.arena] = map[uint64]struct{}{}
@@ -64,38 +71,46 @@ func (b *book) put(address uint64, s sample) {
 }
 
 // take undoes put.
-func (b *book) take(address uint64) (sample, bool) {
-	s, ok := b.live[address]
-	if !ok {
-		return s, false
+func (b *book) take(address uint64, s *sample) bool {
+	if !b.live.remove(address, s) {
+		return false
 	}
-	delete(b.live, address)
-	b.heap.filter.Add(filter.Slot(address), -1)
+	b.tellFilter(address, -1)
 	if s.arena != 0 {
 		if delete(b.arenas[s.arena], address); len(b.arenas[s.arena]) == 0 {
 			delete(b.arenas, s.arena)
 		}
 	}
-	return s, true
+	return true
 }
 
+// tellFilter has no need to count for an exact book, which lets every free through.
+func (b *book) tellFilter(address uint64, delta int32) {
+	if b.recording.interval != Exact {
+		b.heap.filter.Add(filter.Slot(address), delta)
+	}
+}
+
+// The signs of a change.
+const born, died = 1, -1
+
 // count enters a birth or a death in every tally.
-func (b *book) count(address uint64, s sample, freed bool) {
+func (b *book) count(address uint64, s *sample, sign int64) {
 	r := b.recording
 	whole := r.interval.weigh(s.size, 1)
 	if r.options.Watch != nil {
-		event := tree.Event{Freed: freed, Address: address, Size: s.size, Estimate: whole, Ordinal: s.ordinal, Labels: s.bucket.labels}
+		event := tree.Event{Freed: sign == died, Address: address, Size: s.size, Estimate: whole, Ordinal: s.ordinal, Labels: s.bucket.labels}
 		r.ledger.events = append(r.ledger.events, pendingEvent{event, r, s.bucket.stack})
 	}
-	if freed {
-		whole = negate(whole)
+	if sign == born {
+		change(&s.bucket.total, whole)
 	} else {
-		s.bucket.total = s.bucket.total.Add(whole)
+		whole = negate(whole)
 	}
 	switch b.memory.layout.Deaths {
 	case Freed:
 		r.moments.hold(s, whole)
-		b.tally(s, freed)
+		b.tally(s, whole)
 		r.moments.choose()
 	case Collected:
 		r.moments.hold(s, whole)
@@ -105,22 +120,28 @@ func (b *book) count(address uint64, s sample, freed bool) {
 }
 
 // tally enters a change to the live heap.
-func (b *book) tally(s sample, freed bool) {
-	r := b.recording
-	whole, half := r.interval.weigh(s.size, 1), r.interval.weigh(s.size, 0.5)
-	if freed {
-		whole, half = negate(whole), negate(half)
+func (b *book) tally(s *sample, whole tree.Estimate) {
+	r, half := b.recording, whole
+	if r.interval != Exact {
+		if half = r.interval.weigh(s.size, 0.5); whole.Samples < 0 {
+			half = negate(half)
+		}
 	}
-	b.sum = settle(b.sum.Add(whole))
+	change(&b.sum, whole)
 	r.moments.count(s, half)
-	r.timeline.count(r, s.bucket, whole)
+	if r.timeline != nil {
+		r.timeline.count(r, s.bucket, whole.Bytes)
+	}
 }
 
 // detach freezes the book, and lets go of the heap.
 func (b *book) detach() {
 	h := b.heap
-	for address := range b.live {
-		h.filter.Add(filter.Slot(address), -1)
+	for address := range b.live.all() {
+		b.tellFilter(address, -1)
+	}
+	if b.recording.interval == Exact {
+		h.exact.Add(-1)
 	}
 	h.books = slices.DeleteFunc(h.books, func(other *book) bool { return other == b })
 	for _, t := range h.threads {
@@ -133,11 +154,11 @@ func (b *book) detach() {
 // need to the recording, without the labels that name the heap.
 func (b *book) retire() {
 	r := b.recording
-	for address, s := range b.live {
-		b.drop(address, s)
+	for address, s := range b.live.all() {
+		b.count(address, &s, died)
 	}
 	for move, s := range b.moving {
-		b.drop(move.Address, s)
+		b.count(move.Address, &s, died)
 	}
 	b.bury()
 	r.timeline.resize(-b.memory.size)

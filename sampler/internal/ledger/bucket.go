@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"encoding/binary"
 	"maps"
 	"runtime/pprof"
@@ -28,6 +29,7 @@ type bucket struct {
 	total, grown tree.Estimate
 	gauges       [numMoments]gauge
 	site         *site
+	pruned       bool
 }
 
 type label struct{ key, value string }
@@ -38,8 +40,38 @@ type buckets struct {
 	pruneAt int
 }
 
+const recentStacks = 256
+
+// A recentBucket saves building the key of a stack that has come before.
+type recentBucket struct {
+	id     uint64
+	bucket *bucket
+}
+
+func (c *clock) bucket(t *Thread, origin *Origin) *bucket {
+	if origin.ID == 0 || hasLabels(origin.Context) {
+		return c.book.bucket(t, origin)
+	}
+	if c.recent == nil {
+		c.recent = new([recentStacks]recentBucket)
+	}
+	recent := &c.recent[origin.ID%recentStacks]
+	if recent.id != origin.ID || recent.bucket.pruned {
+		*recent = recentBucket{origin.ID, c.book.bucket(t, origin)}
+	}
+	return recent.bucket
+}
+
+func hasLabels(ctx context.Context) (some bool) {
+	pprof.ForLabels(ctx, func(string, string) bool {
+		some = true
+		return false
+	})
+	return some
+}
+
 // bucket returns the bucket for a request.
-func (b *book) bucket(t *Thread, origin Origin) *bucket {
+func (b *book) bucket(t *Thread, origin *Origin) *bucket {
 	r := b.recording
 	r.scratch.labels = r.scratch.labels[:0]
 	add := func(key, value string) bool {
@@ -104,7 +136,10 @@ func (bs *buckets) prune(r *Recording) {
 		bs.byKey = map[string]*bucket{}
 	}
 	if len(bs.byKey) >= bs.pruneAt {
-		maps.DeleteFunc(bs.byKey, func(_ string, b *bucket) bool { return !b.needed(r) })
+		maps.DeleteFunc(bs.byKey, func(_ string, b *bucket) bool {
+			b.pruned = !b.needed(r)
+			return b.pruned
+		})
 		bs.pruneAt = 2*len(bs.byKey) + 1024
 	}
 }

@@ -43,19 +43,18 @@ type generations struct {
 type located struct{ address, ordinal uint64 }
 
 // postpone keeps a birth or a death for the end of the next collection.
-func (b *book) postpone(address uint64, s sample, change tree.Estimate) {
+func (b *book) postpone(address uint64, s *sample, by tree.Estimate) {
 	if s.ordinal <= b.proven {
-		b.dead = append(b.dead, s)
+		b.dead = append(b.dead, *s)
 		return
 	}
-	b.unproven = settle(b.unproven.Add(change))
-	if change.Samples < 0 {
+	if change(&b.unproven, by); by.Samples < 0 {
 		return
 	}
-	if len(b.young) > 2*len(b.live)+1024 { // blocks are being freed with no collection
+	if len(b.young) > 2*b.live.count+1024 { // blocks are being freed with no collection
 		kept := b.young[:0]
 		for _, y := range b.young {
-			if b.live[y.address].ordinal == y.ordinal {
+			if b.live.get(y.address).ordinal == y.ordinal {
 				kept = append(kept, y)
 			}
 		}
@@ -67,7 +66,7 @@ func (b *book) postpone(address uint64, s sample, change tree.Estimate) {
 // bury takes the dead out of the live heap.
 func (b *book) bury() {
 	for _, s := range b.dead {
-		b.tally(s, true)
+		b.tally(&s, negate(b.recording.interval.weigh(s.size, 1)))
 	}
 	b.dead = nil
 }
@@ -91,9 +90,10 @@ func (h *Heap) EndCollection() (settled bool) {
 	for _, b := range h.books {
 		b.bury()
 		for ; len(b.young) > 0 && b.young[0].ordinal <= b.marked; b.young = b.young[1:] {
-			if s := b.live[b.young[0].address]; s.ordinal == b.young[0].ordinal {
-				b.unproven = settle(b.unproven.Add(negate(b.recording.interval.weigh(s.size, 1))))
-				b.tally(s, false)
+			if s := b.live.get(b.young[0].address); s.ordinal == b.young[0].ordinal {
+				whole := b.recording.interval.weigh(s.size, 1)
+				change(&b.unproven, negate(whole))
+				b.tally(&s, whole)
 			}
 		}
 		b.proven, b.collected = b.marked, b.collected || b.marking
@@ -109,15 +109,14 @@ func (h *Heap) FreeAllBut(survived func(address uint64) bool) {
 	defer h.ledger.unlock()
 	for _, b := range h.books {
 		var dead []uint64
-		for address := range b.live {
+		for address := range b.live.all() {
 			if !survived(address) {
 				dead = append(dead, address)
 			}
 		}
 		slices.Sort(dead) // so that a seed gives the same sums
 		for _, address := range dead {
-			s, _ := b.take(address)
-			b.drop(address, s)
+			b.free(address)
 		}
 	}
 }
@@ -145,7 +144,7 @@ func (h *Heap) Following() bool {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
 	for _, b := range h.books {
-		if len(b.live)+len(b.dead) > 0 {
+		if b.live.count+len(b.dead) > 0 {
 			return true
 		}
 	}
@@ -175,7 +174,7 @@ func (b *book) isLive(s sample) bool {
 
 // stale reports whether the live heap is that of some earlier moment.
 func (b *book) stale() bool {
-	return b.memory.layout.Deaths == Collected && !b.current && len(b.live)+len(b.dead) > 0
+	return b.memory.layout.Deaths == Collected && !b.current && b.live.count+len(b.dead) > 0
 }
 
 // staleness is what a recording knows against the figures of its collected heaps.

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/heapsample/heapsample/internal/filter"
 )
@@ -22,7 +23,11 @@ type Heap struct {
 	threadsEver int
 	books       []*book
 
+	parker  Parker // nil unless there is one thread, and it can park
+	parking bool
+
 	filter filter.Filter
+	exact  atomic.Int32              // counts the books that record every block
 	marked [filter.Slots / 64]uint64 // the slots that are set in the mirrors
 }
 
@@ -44,8 +49,9 @@ func (l *Ledger) open(key any, name string, layout Layout) *Heap {
 // close removes the heap. Its blocks die with it, except in recordings that keep
 // closed heaps.
 func (h *Heap) close() {
+	h.freeParked()
 	delete(h.ledger.heaps, h.key)
-	h.key = nil
+	h.key, h.parker, h.parking = nil, nil, false
 	for len(h.books) > 0 {
 		b := h.books[0]
 		if !b.recording.options.KeepClosed {
@@ -56,16 +62,21 @@ func (h *Heap) close() {
 }
 
 // Sampled reports whether a block may be sampled. It takes no lock.
-func (h *Heap) Sampled(address uint64) bool { return h.filter.Has(filter.Slot(address)) }
+func (h *Heap) Sampled(address uint64) bool {
+	return h.filter.Has(filter.Slot(address)) || h.exact.Load() > 0
+}
 
 // Free notes that a block is about to be freed.
 func (h *Heap) Free(address uint64) {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
+	h.unpark()
+	h.free(address)
+}
+
+func (h *Heap) free(address uint64) {
 	for _, b := range h.books {
-		if s, ok := b.take(address); ok {
-			b.drop(address, s)
-		}
+		b.free(address)
 	}
 	h.unmark(filter.Slot(address))
 }
@@ -76,8 +87,7 @@ func (h *Heap) Release(arena uint64) {
 	defer h.ledger.unlock()
 	for _, b := range h.books {
 		for _, address := range slices.Sorted(maps.Keys(b.arenas[arena])) { // so that a seed gives the same sums
-			s, _ := b.take(address)
-			b.drop(address, s)
+			b.free(address)
 		}
 	}
 }
@@ -91,9 +101,10 @@ type Move struct{ Address uint64 }
 func (h *Heap) BeginMove(address uint64) *Move {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
+	h.unpark()
 	var move *Move
 	for _, b := range h.books {
-		if s, ok := b.take(address); ok {
+		if s := (sample{}); b.take(address, &s) {
 			if move == nil {
 				move = &Move{address}
 			}
@@ -112,28 +123,23 @@ func (h *Heap) EndMove(move *Move, failed bool) {
 		s, ok := b.moving[move]
 		delete(b.moving, move)
 		if ok && failed {
-			b.put(move.Address, s)
+			b.put(move.Address, &s)
 		} else if ok {
-			b.drop(move.Address, s)
+			b.count(move.Address, &s, died)
 		}
 	}
-}
-
-// mark sets a slot in every mirror, before the sampled allocation returns.
-func (h *Heap) mark(slot uint32) {
-	h.filter.Add(slot, 1)
-	h.setMark(slot, true)
 }
 
 // unmark clears a slot that is no longer needed. It is called whenever a free
 // gets through, so slots that a stopped recording left set clear themselves.
 // While every block is recorded the slot would only be set again.
 func (h *Heap) unmark(slot uint32) {
-	if !h.filter.Has(slot) && !slices.ContainsFunc(h.books, func(b *book) bool { return b.recording.interval == Exact }) {
+	if h.exact.Load() == 0 && !h.filter.Has(slot) {
 		h.setMark(slot, false)
 	}
 }
 
+// setMark sets or clears a slot in every mirror.
 func (h *Heap) setMark(slot uint32, on bool) {
 	word, bit := &h.marked[slot/64], uint64(1)<<(slot%64)
 	if (*word&bit != 0) == on {

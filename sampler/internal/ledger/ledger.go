@@ -63,6 +63,10 @@ func New(source Source) *Ledger { return &Ledger{source: source, heaps: map[any]
 // profiler.
 func (l *Ledger) unlock() {
 	events := l.events
+	if events == nil {
+		l.mu.Unlock()
+		return
+	}
 	l.events = nil
 	l.mu.Unlock()
 	for _, e := range events {

@@ -57,7 +57,7 @@ func (t *Thread) Grow(bytes, size int64, byAllocator bool, origin Origin) {
 		h.outside += bytes
 	}
 	for _, b := range h.books {
-		to := b.bucket(t, origin)
+		to := b.bucket(t, &origin)
 		to.grown = to.grown.Add(tree.Estimate{Bytes: float64(bytes), Objects: 1, Samples: 1})
 	}
 }
@@ -109,6 +109,7 @@ func (r *Recording) Account() *tree.Account {
 	r.ledger.source.Refresh()
 	r.ledger.mu.Lock()
 	defer r.ledger.unlock()
+	r.freeParked()
 	return r.account()
 }
 

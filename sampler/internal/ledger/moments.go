@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"math"
 	"slices"
 
 	"github.com/heapsample/heapsample/tree"
@@ -27,6 +26,8 @@ type moments struct {
 	// seen as one.
 	level, highest [2]int64
 	live           int64
+	// exact says that the first half has every block, and chooses its own moment.
+	exact bool
 
 	failure *failure
 }
@@ -53,31 +54,24 @@ func (g *gauge) at(epoch uint64) tree.Estimate {
 }
 
 func (g *gauge) add(delta tree.Estimate, epoch uint64) {
-	g.kept, g.epoch = g.at(epoch), epoch
-	g.now = settle(g.now.Add(delta))
-}
-
-// settle clears the rounding error that subtraction leaves.
-func settle(e tree.Estimate) tree.Estimate {
-	if e.Samples == 0 {
-		return tree.Estimate{}
+	if g.epoch != epoch {
+		g.kept, g.epoch = g.now, epoch
 	}
-	e.Variance = max(e.Variance, 0)
-	return e
+	change(&g.now, delta)
 }
 
 // hold enters a change to the blocks that take up room, which in a collected heap
 // are more than the live ones.
-func (m *moments) hold(s sample, whole tree.Estimate) {
-	m.live += int64(math.Round(whole.Bytes))
+func (m *moments) hold(s *sample, whole tree.Estimate) {
+	m.live += int64(whole.Bytes)
 	s.bucket.gauges[atFailure].add(whole, m.epochs[atFailure])
 }
 
 // count enters a change to the live heap, as a half of the samples weighs it.
-func (m *moments) count(s sample, half tree.Estimate) {
-	for h, in := range s.halves {
-		if in {
-			m.level[h] += int64(math.Round(half.Bytes))
+func (m *moments) count(s *sample, half tree.Estimate) {
+	for h := range s.halves {
+		if s.halves[h] {
+			m.level[h] += int64(half.Bytes)
 			s.bucket.gauges[h].add(half, m.epochs[h])
 		}
 	}
@@ -85,16 +79,24 @@ func (m *moments) count(s sample, half tree.Estimate) {
 
 // choose makes the present the moment of the peak, if it is.
 func (m *moments) choose() {
-	for h, level := range m.level {
-		if level >= m.highest[h] {
-			m.highest[h] = level
-			m.epochs[1-h]++
+	if m.level[0] >= m.highest[0] {
+		if m.highest[0] = m.level[0]; m.exact {
+			m.epochs[peakOfFirstHalf]++
+		} else {
+			m.epochs[peakOfSecondHalf]++
 		}
+	}
+	if !m.exact && m.level[1] >= m.highest[1] {
+		m.highest[1] = m.level[1]
+		m.epochs[peakOfFirstHalf]++
 	}
 }
 
 func (m *moments) peak(b *bucket) tree.Estimate {
 	sum := b.gauges[peakOfFirstHalf].at(m.epochs[peakOfFirstHalf]).Add(b.gauges[peakOfSecondHalf].at(m.epochs[peakOfSecondHalf]))
+	if m.exact {
+		return sum
+	}
 	return tree.Estimate{Bytes: sum.Bytes / 2, Objects: sum.Objects / 2, Variance: sum.Variance / 4, Samples: (sum.Samples + 1) / 2}
 }
 
@@ -117,6 +119,7 @@ func (m *moments) fail(size uint64, grow bool, stack []uint64) {
 func (t *Thread) Fail(size uint64, grow bool, origin Origin) {
 	t.heap.ledger.mu.Lock()
 	defer t.heap.ledger.unlock()
+	t.heap.unpark()
 	for _, b := range t.heap.books {
 		r := b.recording
 		r.scratch.stack = shorten(r.scratch.stack[:0], origin.Stack, Truncated, r.options.Depth)

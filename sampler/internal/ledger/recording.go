@@ -69,6 +69,7 @@ func newRecording(l *Ledger, options Options, only *Heap) (*Recording, error) {
 		run:      fmt.Sprintf("%016x", rand.Uint64()),
 		books:    map[*book]struct{}{},
 	}
+	r.moments.exact = r.interval == Exact
 	if options.Seed != nil {
 		r.seed = *options.Seed
 	}
@@ -94,10 +95,13 @@ func (r *Recording) cover(h *Heap) {
 	}
 	b := &book{
 		recording: r, heap: h, number: h.number, name: h.name, memory: &h.memory, late: h.used,
-		live: map[uint64]sample{}, moving: map[*Move]sample{}, arenas: map[uint64]map[uint64]struct{}{},
+		moving: map[*Move]sample{}, arenas: map[uint64]map[uint64]struct{}{},
 	}
 	r.books[b] = struct{}{}
 	h.books = append(h.books, b)
+	if r.interval == Exact {
+		h.exact.Add(1)
+	}
 	for _, t := range h.threads {
 		t.addClock(b)
 	}
@@ -127,6 +131,7 @@ func (r *Recording) stop() error {
 }
 
 func (r *Recording) halt() {
+	r.freeParked()
 	r.stopped = true
 	r.timeline.stop()
 	r.ledger.recordings = slices.DeleteFunc(r.ledger.recordings, func(other *Recording) bool { return other == r })

@@ -80,6 +80,7 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 	r.ledger.mu.Lock()
 	defer r.ledger.unlock()
+	r.freeParked()
 	s := &snapshot{account: r.account(), facts: r.facts()}
 	if f := r.moments.failure; f != nil {
 		s.failure = new(*f)
@@ -123,11 +124,11 @@ func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 }
 
 func (b *book) appendLive(entries []entry) []entry {
-	entries = slices.Grow(entries, len(b.live))
+	entries = slices.Grow(entries, b.live.count)
 	add := func(address uint64, s sample) {
 		entries = append(entries, entry{b.recording.interval.weigh(s.size, 1), s.bucket, s.ordinal, s.size, address, b.number})
 	}
-	for address, s := range b.live {
+	for address, s := range b.live.all() {
 		if b.isLive(s) {
 			add(address, s)
 		}

@@ -43,12 +43,15 @@ type clock struct {
 	// There is no point in the bytes from base up to next, and one in byte next.
 	base, next int64
 	lastHit    int64 // the count after the last block sampled
+	recent     *[recentStacks]recentBucket
 }
 
 // An Origin is where a request came from.
 type Origin struct {
 	// Stack has the innermost entry first. Only the Source knows what they mean.
 	Stack []uint64
+	// ID is 0, or the same only for equal stacks of one thread.
+	ID uint64
 	// Context may carry pprof labels.
 	Context context.Context
 	// Inner says that the request is one allocator's to another, and is not counted.
@@ -69,7 +72,7 @@ type Allocation struct {
 
 // now returns the count at present. Bytes before it have been through the fast
 // path already, so a new point must lie after it.
-func (a Allocation) now() int64 {
+func (a *Allocation) now() int64 {
 	if a.Count != nil {
 		return a.Count.Load()
 	}
@@ -88,6 +91,14 @@ func (l *Ledger) Join(key any, name string, layout Layout, mirror Mirror) *Threa
 	t := &Thread{heap: h, mirror: mirror}
 	if h.layout.Shared {
 		t.label = strconv.Itoa(h.threadsEver)
+	}
+	// With several threads, another could be given a parked address.
+	h.freeParked()
+	if h.parking {
+		h.parker.Reset(false)
+	}
+	if h.parker, h.parking = nil, false; h.threadsEver == 0 && !layout.Shared && layout.Deaths == Freed {
+		h.parker, _ = mirror.(Parker)
 	}
 	h.threadsEver++
 	h.threads = append(h.threads, t)
@@ -122,7 +133,7 @@ func (t *Thread) addClock(b *book) {
 }
 
 func (t *Thread) setLimit(limit int64) {
-	if t.limit.Swap(limit) != limit && t.mirror != nil {
+	if t.limit.Load() != limit && t.limit.Swap(limit) != limit && t.mirror != nil {
 		t.mirror.SetLimit(limit)
 	}
 }
@@ -139,13 +150,14 @@ func (t *Thread) Alloc(a Allocation, locate func() Origin) {
 	h := t.heap
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
+	h.unpark()
 	h.used = true
 	// The new limit goes out first: until then, other goroutines find the old one
 	// passed and queue for the lock.
 	hit, limit := make([]*clock, 0, 4), a.End+checkIn
 	for _, c := range t.clocks {
 		c.book.recording.sawAllocation = true
-		if c.hits(a) {
+		if c.hits(&a) {
 			hit, c.lastHit = append(hit, c), a.End
 		}
 		limit = min(limit, c.next)
@@ -156,14 +168,14 @@ func (t *Thread) Alloc(a Allocation, locate func() Origin) {
 	}
 	if origin := locate(); !origin.Inner {
 		for _, c := range hit {
-			c.book.add(a, c.book.bucket(t, origin), c.rng)
+			c.book.add(&a, c.bucket(t, &origin), c.rng)
 		}
 	}
 }
 
 // hits reports whether a block holds a point, and moves the clock past it. The
 // next gap is drawn afresh: the process has no memory, so nothing carries over.
-func (c *clock) hits(a Allocation) bool {
+func (c *clock) hits(a *Allocation) bool {
 	rate, start := c.book.recording.interval, a.End-a.Size
 	if rate == Exact {
 		c.next = -1

@@ -22,7 +22,7 @@ const (
 // events, so it needs no timer: each event first fills in the moments since the
 // last. When the points run out, every other one goes and the step doubles.
 //
-// Its methods do nothing on a nil timeline.
+// resize and stop do nothing on a nil timeline.
 type timeline struct {
 	start  time.Time // zero until there is a heap, so that compiling is left out
 	step   time.Duration
@@ -48,10 +48,7 @@ func newTimeline() *timeline {
 	return &timeline{step: 20 * time.Microsecond, sites: map[string]*site{}}
 }
 
-func (t *timeline) count(r *Recording, b *bucket, delta tree.Estimate) {
-	if t == nil {
-		return
-	}
+func (t *timeline) count(r *Recording, b *bucket, delta float64) {
 	t.catchUp()
 	if b.site == nil {
 		name := tree.RootName
@@ -63,7 +60,7 @@ func (t *timeline) count(r *Recording, b *bucket, delta tree.Estimate) {
 		}
 		b.site = t.sites[name]
 	}
-	bytes := int64(math.Round(delta.Bytes))
+	bytes := int64(math.Round(delta))
 	b.site.live += bytes
 	t.live += bytes
 }
