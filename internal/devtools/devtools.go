@@ -119,6 +119,8 @@ func (b Browser) run(source string, meanwhile func()) Panel {
 	var panel Panel
 	if err := errors.Join(cmd.Wait(), json.Unmarshal(output, &panel)); err != nil {
 		b.t.Fatalf("%v\n%s%s", err, output, &stderr)
+	} else if len(panel.Rows) == 0 {
+		b.t.Fatalf("the table is empty\n%s", output)
 	}
 	return panel
 }
