@@ -131,7 +131,7 @@ func (s settings) compareMode(m mode, plain, c *contender, truth float64) (row, 
 		} else if c.listener != nil {
 			total = float64(c.listener.total)
 		}
-		squares += math.Pow(total/truth-1, 2)
+		squares += (total/truth - 1) * (total/truth - 1)
 		return t.elapsed, err
 	})
 	if err == nil {

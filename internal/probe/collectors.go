@@ -24,7 +24,7 @@ const (
 )
 
 func (r *rewriter) addFollow() uint32 {
-	follow := r.addGlobal(wasmbin.I32)
+	follow := r.addGlobal()
 	r.exported = append(r.exported, namedExport{Follow, wasmbin.KindGlobal, follow})
 	r.wakeOnExports(Woken)
 	return follow
@@ -37,7 +37,7 @@ func (r *rewriter) patchAssemblyScript(c *allocator.ScriptCollector) {
 		return r.notify(w.GlobalGet(follow).If(wasmbin.Void), Phase, phase).Op(wasmbin.End).Bytes
 	}
 	if c.Whole != nil {
-		phase = r.addGlobal(wasmbin.I32)
+		phase = r.addGlobal()
 		r.before[*c.Whole] = report(new(wasmbin.Writer).I32Const(1).GlobalSet(phase))
 		r.after[*c.Whole] = report(new(wasmbin.Writer).I32Const(0).GlobalSet(phase))
 		r.exported = append(r.exported, namedExport{Collect, wasmbin.KindFunc, *c.Whole})
@@ -65,7 +65,7 @@ func (r *rewriter) patchAssemblyScript(c *allocator.ScriptCollector) {
 //	  (call $event Runtime Swept (global.get $result))))
 //	(global.get $result)
 func (r *rewriter) patchTinyGo(c *allocator.TinyCollector) {
-	follow, marked, result := r.addFollow(), r.addGlobal(wasmbin.I32), r.addGlobal(wasmbin.I32)
+	follow, marked, result := r.addFollow(), r.addGlobal(), r.addGlobal()
 	r.before[c.Mark] = new(wasmbin.Writer).GlobalGet(follow).GlobalSet(marked).Bytes
 	w := new(wasmbin.Writer).GlobalSet(result).GlobalGet(marked).If(wasmbin.Void).I32Const(0).GlobalSet(marked)
 	r.after[c.Alloc] = r.notify(w, Swept, result).Op(wasmbin.End).GlobalGet(result).Bytes

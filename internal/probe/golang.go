@@ -7,8 +7,8 @@ import (
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// Resume(place, function) is an export of a Go module. It runs the function at
-// that place in the table.
+// Resume is an export of a Go module. It takes a place in a function and that
+// function's index in the table, and runs it from there.
 const Resume Export = "resume"
 
 // Registers are the exports of a Go module that hold its registers.
@@ -34,7 +34,7 @@ type goProbes struct {
 // Limit is negative to ask for a Wake, and at its greatest when nobody listens.
 func (r *rewriter) patchGo(runtime *goguest.Runtime) {
 	g := goProbes{rewriter: r, Runtime: runtime}
-	g.divert, g.forcing, g.dying = r.addGlobal(wasmbin.I32), r.addGlobal(wasmbin.I32), r.addGlobal(wasmbin.I32)
+	g.divert, g.forcing, g.dying = r.addGlobal(), r.addGlobal(), r.addGlobal()
 	g.resume = r.addFunc(wasmbin.FuncType{Params: i32s(2), Results: i32s(1)},
 		withLocals().LocalGet(0).LocalGet(1).Op(wasmbin.CallIndirect).U32(r.m.Funcs[runtime.Probes[0].Func].Type).U32(0))
 	r.exported = append(r.exported, namedExport{Resume, wasmbin.KindFunc, g.resume})

@@ -35,10 +35,11 @@ func (r *rewriter) patch(runtime allocator.Runtime) {
 	}
 }
 
-func (r *rewriter) addGlobal(t wasmbin.ValType) uint32 {
+// addGlobal appends a mutable i32 that starts at 0.
+func (r *rewriter) addGlobal() uint32 {
 	const mutable = 1
 	globals := r.section(wasmbin.GlobalSection)
-	globals.Add().Type(t).Raw(mutable).Zero(t).Op(wasmbin.End)
+	globals.Add().Type(wasmbin.I32).Raw(mutable).I32Const(0).Op(wasmbin.End)
 	return uint32(len(r.m.Globals)) + globals.Len() - 1
 }
 

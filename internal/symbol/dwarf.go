@@ -82,6 +82,10 @@ func (d *debugInfo) readUnits() (claimed []span, err error) {
 		default:
 			continue
 		}
+		const assembly = 0x8001
+		if attr[int64](entry, dwarf.AttrLanguage) == assembly {
+			continue // wasm-opt leaves its addresses as they were, even where it updates the rest
+		}
 		u := &unit{entry: entry}
 		d.units = append(d.units, u)
 		ranges, err := d.data.Ranges(entry)

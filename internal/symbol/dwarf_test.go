@@ -13,7 +13,7 @@ import (
 )
 
 func TestLinesAndInlinedCalls(t *testing.T) {
-	for _, name := range []string{"dwarf4.wasm", "dwarf5.wasm", "updated.wasm"} {
+	for _, name := range []string{"dwarf4.wasm", "dwarf5.wasm", "updated.wasm", "assembly.wasm"} {
 		t.Run(name, func(t *testing.T) {
 			wasm := read(t, name)
 			table, first, second := open(t, wasm), nthCall(t, wasm, "stock", 0), nthCall(t, wasm, "stock", 1)
