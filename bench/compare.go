@@ -17,16 +17,18 @@ type mode struct {
 	name     string
 	interval int64 // of heapsample's recording, or 0
 	every    int64 // the listener's, or 0 for heapsample
-	slow     bool
+	fewer    int   // divides the number of pairs
 }
 
+const slow = 24
+
 var modes = []mode{
-	{name: "stopped"},
-	{name: "512k", interval: 512 << 10},
-	{name: "32k", interval: 32 << 10},
-	{name: "exact", interval: sampler.Exact, slow: true},
-	{name: "listener-19th", every: 19, slow: true},
-	{name: "listener-all", every: 1, slow: true},
+	{name: "stopped", fewer: 4},
+	{name: "512k", interval: 512 << 10, fewer: 1},
+	{name: "32k", interval: 32 << 10, fewer: 4},
+	{name: "exact", interval: sampler.Exact, fewer: slow},
+	{name: "listener-19th", every: 19, fewer: slow},
+	{name: "listener-all", every: 1, fewer: slow},
 }
 
 // A row is one figure. What was not measured is NaN.
@@ -61,7 +63,7 @@ func interleave(workload, mode string, pairs int, base, other func() (time.Durat
 	return row{workload, mode, pairs, median(times[0]).Center, median(times[1]).Center, median(ratios), math.NaN(), math.NaN()}, nil
 }
 
-func (s settings) slowPairs() int { return (s.pairs + 5) / 6 }
+func (s settings) share(fewer int) int { return (s.pairs + fewer - 1) / fewer }
 
 // compare measures a workload in every mode.
 func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
@@ -97,7 +99,7 @@ func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
 	}
 	if name := "exact-over-listener"; s.modes.MatchString(name) && truth > 0 {
 		listened.listener.every = 1
-		r, err := interleave(w.name, name, 2*s.slowPairs(), listened.timer(0), probed.timer(sampler.Exact))
+		r, err := interleave(w.name, name, s.share(slow/3), listened.timer(0), probed.timer(sampler.Exact))
 		if err != nil {
 			return nil, err
 		}
@@ -108,10 +110,7 @@ func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
 }
 
 func (s settings) compareMode(m mode, plain, c *contender, truth float64) (row, error) {
-	pairs := s.pairs
-	if m.slow {
-		pairs = s.slowPairs()
-	}
+	pairs := s.share(m.fewer)
 	var memory [2][]float64
 	var squares float64
 	r, err := interleave(c.name, m.name, pairs, func() (time.Duration, error) {

@@ -21,7 +21,10 @@ import (
 type contender struct {
 	workload
 	ctx      context.Context
+	wasm     []byte
+	config   host.Config
 	host     *host.Host
+	tries    int
 	scratch  string
 	profiler *wazeroheap.Profiler
 	listener *listener
@@ -56,15 +59,31 @@ func (s settings) compile(ctx context.Context, w workload, probes bool, l *liste
 		}
 		config.Dirs = []host.Dir{{Host: dir, Guest: "/", ReadOnly: dir != c.scratch}}
 	}
+	c.wasm, c.config = wasm, config
 	c.host, err = host.New(c.ctx, wasm, config)
 	return c, err
+}
+
+// reloadEvery is how many runs share one load of the compiled code. Where that lands
+// in memory moves every run's time by up to 3%, which more pairs would not average out.
+const reloadEvery = 8
+
+func (c *contender) reload() (err error) {
+	if c.tries++; c.tries%reloadEvery == 0 {
+		if err = c.host.Close(c.ctx); err == nil {
+			c.host, err = host.New(c.ctx, c.wasm, c.config)
+		}
+	}
+	return err
 }
 
 func (c *contender) close() {
 	if c.profiler != nil {
 		_ = c.profiler.Close()
 	}
-	_, _ = c.host.Close(c.ctx), os.RemoveAll(c.scratch)
+	if _ = os.RemoveAll(c.scratch); c.host != nil {
+		_ = c.host.Close(c.ctx)
+	}
 }
 
 // A trial is one run in a fresh instance.
@@ -78,6 +97,9 @@ type trial struct {
 
 // try runs the workload, recording at an interval unless that is 0.
 func (c *contender) try(interval int64, seed uint64) (t trial, err error) {
+	if err := c.reload(); err != nil {
+		return t, err
+	}
 	if c.listener != nil {
 		c.listener.reset()
 	}

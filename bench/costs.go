@@ -93,7 +93,7 @@ func startUp(ctx context.Context, s settings) ([]row, error) {
 	if err := errors.Join(plain(true), profiled(true)); err != nil {
 		return nil, err
 	}
-	warm, err := interleave("start-up", "warm-cache", 2*s.slowPairs(),
+	warm, err := interleave("start-up", "warm-cache", 2*s.share(slow),
 		timed(func() error { return plain(true) }), timed(func() error { return profiled(true) }))
 	if err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func run(ctx context.Context) (err error) {
 	var s settings
 	only, modes := flag.String("only", "", "measure the workloads whose names match this `pattern`"),
 		flag.String("modes", "", "measure the modes whose names match this `pattern`")
-	flag.IntVar(&s.pairs, "pairs", 41, "pairs of runs for each figure; the slow modes get a sixth as many")
+	flag.IntVar(&s.pairs, "pairs", 161, "pairs of runs at 512k; the other modes get fewer")
 	flag.Parse()
 	if s.only, err = regexp.Compile(*only); err != nil {
 		return err

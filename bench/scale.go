@@ -61,7 +61,7 @@ func scale(ctx context.Context, s settings) ([]row, error) {
 				return err
 			})
 		}
-		r, err := interleave("scale", "", s.slowPairs(), size(0), size(1))
+		r, err := interleave("scale", "", s.share(slow), size(0), size(1))
 		if err != nil {
 			return nil, err
 		}

@@ -88,7 +88,7 @@ func runCommand(g *guest) {
 }
 
 func fliteText(dir string) (string, error) {
-	text := strings.Repeat("The quick brown fox jumps over the lazy dog, 1234 times.\n", 60)
+	text := strings.Repeat("The quick brown fox jumps over the lazy dog, 1234 times.\n", 10)
 	return dir, os.WriteFile(filepath.Join(dir, "a.txt"), []byte(text), 0o600)
 }
 

@@ -39,7 +39,7 @@ func (s settings) compareWzprof(w workload) ([]row, error) {
 			return time.Since(start), nil
 		}
 	}
-	r, err := interleave(w.name, name, s.slowPairs(), with(), with("-memprofile", filepath.Join(scratch, "heap.pprof")))
+	r, err := interleave(w.name, name, s.share(slow), with(), with("-memprofile", filepath.Join(scratch, "heap.pprof")))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "left out:", err) // it does not know every toolchain
 		return nil, nil

@@ -4,12 +4,14 @@ package filter
 
 import "sync/atomic"
 
-// An address's slot is the top bits of its product with Multiplier, which
-// spreads evenly spaced addresses evenly.
+// An address's slot is the top bits of its product with Multiplier. That gives
+// each slot about 256 bytes of addresses, so the part of the filter in use is small
+// beside the part of the heap in use, and stays in the cache. It is not a power of
+// two, so aligned addresses come to use every slot.
 const (
 	Bits       = 14
 	Slots      = 1 << Bits
-	Multiplier = 0x9e3779b1
+	Multiplier = 1031
 )
 
 // Slot returns the slot of an address.

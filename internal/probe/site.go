@@ -70,7 +70,7 @@ func (s *site) prologue(w *wasmbin.Writer) {
 //	  (then)
 //	  (else
 func (s *site) ifMarked(w *wasmbin.Writer) *wasmbin.Writer {
-	w.LocalGet(s.old).I32Const(filter.Multiplier - 1<<32).Op(wasmbin.I32Mul).I32Const(32 - filter.Bits).Op(wasmbin.I32ShrU)
+	w.LocalGet(s.old).I32Const(filter.Multiplier).Op(wasmbin.I32Mul).I32Const(32 - filter.Bits).Op(wasmbin.I32ShrU)
 	return w.TableGet(s.table).Op(wasmbin.RefIsNull).If(wasmbin.Void).Op(wasmbin.Else)
 }
 
