@@ -70,7 +70,7 @@ func (l *Ledger) unlock() {
 	l.events = nil
 	l.mu.Unlock()
 	for _, e := range events {
-		e.Stack = e.to.frames(e.stack, Query{Lines: true})
+		e.Stack = e.to.namer(Query{Lines: true}).frames(e.stack)
 		e.to.options.Watch(e.Event)
 	}
 }

@@ -50,12 +50,13 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 	slices.SortFunc(s.entries, func(a, b entry) int { return cmp.Compare(a.ordinal, b.ordinal) })
 
 	var builder tree.Builder
+	names := r.namer(q)
 	p := builder.Profile()
 	p.Samples = slices.Grow(p.Samples, len(s.entries))
 	nodes, deepest := map[*bucket]*tree.Node{}, 0
 	for _, e := range s.entries {
 		if nodes[e.bucket] == nil {
-			frames := r.frames(e.bucket.stack, q)
+			frames := names.frames(e.bucket.stack)
 			nodes[e.bucket], deepest = builder.Node(frames), max(deepest, len(frames))
 		}
 		builder.Add(tree.Sample{Node: nodes[e.bucket], Estimate: e.Estimate, Size: e.size, Ordinal: e.ordinal, Labels: e.bucket.labels})
@@ -65,7 +66,7 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 		p.Interval = Exact
 	}
 	if f := s.failure; f != nil {
-		p.Failure = &tree.Failure{Size: f.size, Grow: f.grow, Stack: r.frames(f.stack, q), Count: f.count}
+		p.Failure = &tree.Failure{Size: f.size, Grow: f.grow, Stack: names.frames(f.stack), Count: f.count}
 		if q.View == tree.OutOfMemory {
 			builder.Node(append(slices.Clone(p.Failure.Stack), tree.Frame{Name: fmt.Sprintf("(failed request for %d bytes)", f.size)}))
 		}
@@ -142,28 +143,4 @@ func (b *book) appendLive(entries []entry) []entry {
 		}
 	}
 	return entries
-}
-
-// frames names a stack, outermost frame first.
-func (r *Recording) frames(stack []uint64, q Query) []tree.Frame {
-	source, gap := r.ledger.source, tree.Frame{Name: tree.TruncatedName}
-	frames := make([]tree.Frame, 0, len(stack))
-	for _, location := range stack {
-		if location == Truncated {
-			frames = append(frames, gap)
-			continue
-		}
-		for _, f := range slices.Backward(source.Frames(location, q.Lines)) {
-			frames = append(frames, f)
-		}
-	}
-	if !q.Plumbing {
-		if own := slices.IndexFunc(frames, func(f tree.Frame) bool { return !source.Plumbing(f) }); own > 0 && frames[own] != gap {
-			frames = frames[own:]
-		}
-	}
-	// Inlined frames may have made it too long again.
-	frames = shorten(nil, frames, gap, r.options.Depth)
-	slices.Reverse(frames)
-	return frames
 }

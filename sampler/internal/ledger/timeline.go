@@ -52,7 +52,7 @@ func (t *timeline) count(r *Recording, b *bucket, delta float64) {
 	t.catchUp()
 	if b.site == nil {
 		name := tree.RootName
-		if frames := r.frames(b.stack, Query{}); len(frames) > 0 {
+		if frames := r.namer(Query{}).frames(b.stack); len(frames) > 0 {
 			name = frames[len(frames)-1].Name
 		}
 		if t.sites[name] == nil {
