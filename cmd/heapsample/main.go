@@ -95,8 +95,9 @@ func (v verb) call(c console, args []string) error {
 		return fmt.Errorf("%w; see \"heapsample %s --help\"", err, v.name)
 	}
 	if *help {
+		const boolHint = "[=true|false]"
 		fmt.Fprintf(c.out, "%s.\n\nUsage:\n  heapsample %s [flags] %s\n\nExample:\n  %s\n\nFlags (one dash or two):\n%s",
-			v.summary, v.name, v.operands, v.example, flags.FlagUsagesWrapped(100))
+			v.summary, v.name, v.operands, v.example, strings.ReplaceAll(flags.FlagUsagesWrapped(100), boolHint, strings.Repeat(" ", len(boolHint))))
 		return nil
 	}
 	return work(c, flags.Args())

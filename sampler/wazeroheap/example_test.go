@@ -116,3 +116,27 @@ func Example_account() {
 	fmt.Println(a.Live, a.Static.Bytes+a.Live.Bytes+a.Held.Bytes+a.Outside.Bytes == int64(plugin.Memory().Size()))
 	// Output: {1000000 exact} true
 }
+
+// The guest is written in AssemblyScript. It keeps blocks of 1,008 bytes, and drops others.
+func ExampleProfiler_Collect() {
+	wasm, err := os.ReadFile("../../testdata/collected/heap-minimal.wasm")
+	check(err)
+	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{})
+	check(err)
+	recording, err := profiler.Start(sampler.Options{Interval: sampler.Exact})
+	check(err)
+	ctx := profiler.Context(context.Background())
+	runtime := wazero.NewRuntime(ctx)
+	_, err = runtime.NewHostModuleBuilder("env").NewFunctionBuilder().WithFunc(func(_, _, _, _ uint32) {}).Export("abort").Instantiate(ctx)
+	check(err)
+	plugin, err := runtime.Instantiate(ctx, profiler.Wasm())
+	check(err)
+	_, err = plugin.ExportedFunction("main").Call(ctx)
+	check(err)
+
+	check(profiler.Collect(ctx, plugin))
+	profile, err := recording.Snapshot(sampler.Query{})
+	check(err)
+	fmt.Println(profile.Rank()[0].Name, profile.Root.Total().Bytes/1008, profile.Warnings)
+	// Output: heap/leak 1000 []
+}
