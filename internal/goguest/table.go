@@ -62,7 +62,7 @@ func findTable(image Memory, count int) (*table, error) {
 	for header := range occurrences(image, []byte(tableHeader)) {
 		part := func(i uint64) uint64 { return header + image.word(header+32+8*i) }
 		t := &table{image: image, count: image.word(header + 8), names: part(0), units: part(1), files: part(2), values: part(3), functions: part(4)}
-		if t.count != uint64(count) {
+		if t.count != uint64(count) || count == 0 {
 			continue
 		}
 		for module := range occurrences(image, binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, header), t.names)) {

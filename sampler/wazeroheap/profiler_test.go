@@ -173,3 +173,26 @@ func TestWrongHookIsOwnedUpTo(t *testing.T) {
 	expect(t, bytesBy(p, function), map[string]int64{})
 	expectWarning(t, p, "do not fit in memory")
 }
+
+// In exact mode the guest keeps its last free back.
+func TestTheLastFreeIsSeenWithNoFurtherCall(t *testing.T) {
+	r := newRig(t, wazero.NewRuntimeConfig(), "reactor")
+	module := r.instance("")
+	for name, live := range map[string]func(*sampler.Recording) float64{
+		"snapshot": func(r *sampler.Recording) float64 { return view(r, tree.Live).Root.Total().Bytes },
+		"account":  func(r *sampler.Recording) float64 { return float64(r.Account().Live.Bytes) },
+		"stop":     func(r *sampler.Recording) float64 { return must(r.Stop()).Root.Total().Bytes },
+	} {
+		recording := must(r.Start(exact))
+		call(module, "keep", 3, 100)
+		call(module, "drop")
+		if bytes := live(recording); bytes != 0 {
+			t.Errorf("%s: %v bytes are live", name, bytes)
+		}
+	}
+	watched := 0
+	must(r.Start(sampler.Options{Interval: sampler.Exact, Watch: func(tree.Event) { watched++ }}))
+	call(module, "keep", 3, 100)
+	call(module, "drop")
+	expect(t, watched, 6)
+}
