@@ -53,7 +53,7 @@ func TestAssemblyScriptResizes(t *testing.T) {
 }
 
 func TestAssemblyScriptAbortIsNamed(t *testing.T) {
-	runGuest(t, exitTrap, "-max-memory", "1M", "-invoke", "leak", fixture("collected/heap-debug"), "100000").
+	runGuest(t, exitTrap, "-interval", "exact", "-max-memory", "1M", "-invoke", "leak", fixture("collected/heap-debug"), "100000").
 		says("out of memory", "at heap/leak", "as of the last collection")
 }
 

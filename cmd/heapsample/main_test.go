@@ -72,10 +72,11 @@ func complete(t *testing.T, cmd *exec.Cmd) outcome {
 	return outcome{t, cmd.Dir, stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-// runGuest runs "heapsample run" and expects that exit code.
+// runGuest runs "heapsample run" and expects that exit code. The seed is fixed, so that
+// no test passes by luck; a seed among args overrides it.
 func runGuest(t *testing.T, code int, args ...string) outcome {
 	t.Helper()
-	return complete(t, command(t, append([]string{"run"}, args...)...)).exited(code)
+	return complete(t, command(t, append([]string{"run", "--seed=1"}, args...)...)).exited(code)
 }
 
 func (o outcome) exited(code int) outcome {

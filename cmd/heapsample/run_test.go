@@ -43,6 +43,15 @@ func TestHeadlineCommand(t *testing.T) {
 	}
 }
 
+func TestRunsWithNoSeedDiffer(t *testing.T) {
+	samples := func() []byte {
+		return complete(t, command(t, "run", "-interval", "512k", fixture("leaky"))).exited(0).file("leaky.heapprofile")
+	}
+	if first := samples(); bytes.Equal(first, samples()) {
+		t.Error("two runs drew the same samples")
+	}
+}
+
 func TestFlagsEndAtTheModule(t *testing.T) {
 	o := runGuest(t, 0, "-output", "-interval.heapprofile", fixture("known"), "-interval", "--help", "-o", "--")
 	if want := "argument -interval\nargument --help\nargument -o\nargument --\n"; !strings.HasPrefix(o.stdout, want) {
@@ -186,7 +195,8 @@ func TestGuestGetsOnlyWhatIsNamed(t *testing.T) {
 
 func TestMissingImports(t *testing.T) {
 	runGuest(t, 0, "--invoke", "keep", fixture("absent"), "1", "8").says("warning: these imports cannot be supplied", "env.absent")
-	o := runGuest(t, 134, "-interval", "exact", "--invoke", "call_absent", fixture("absent")).says("called the import env.absent")
+	o := runGuest(t, 134, "-interval", "exact", "--invoke", "call_absent", fixture("absent")).
+		says("called the import env.absent, which heapsample cannot supply\n  at call_absent()")
 	expectHeld(t, o.profile("absent"), map[string]int64{"keep": 1000})
 	runGuest(t, 5, "--view", "growth", fixture("imports")).says("elsewhere.vector", "wasi_snapshot_preview1.fd_write", "env.base")
 }

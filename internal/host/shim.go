@@ -102,5 +102,7 @@ func (s *shim) wasm() []byte {
 			w.Section(wasmbin.Section{ID: id, Data: added.After(existing)})
 		}
 	}
-	return w.Bytes
+	// A trap's stack gives each frame its module's name, by which these are left out.
+	moduleName := new(wasmbin.Writer).Raw(0).Sized(new(wasmbin.Writer).Name(hidden).Bytes)
+	return w.Section(wasmbin.Section{ID: wasmbin.CustomSection, Name: "name", Data: moduleName.Bytes}).Bytes
 }

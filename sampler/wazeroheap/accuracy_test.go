@@ -20,6 +20,9 @@ func startSeeds(r *rig, first, count int) (recordings []*sampler.Recording) {
 }
 
 func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many runs, on one goroutine")
+	}
 	const seeds, interval = 400, 512 << 10
 	sites := map[string]struct{ count, size float64 }{ // from known.c
 		"tiny_blocks": {100000, 100}, "small_blocks": {1500, 10000}, "interval_blocks": {30, interval},
@@ -57,6 +60,9 @@ func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
 }
 
 func TestPeakOfAFlatHeapIsNotItsNoise(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many runs, on one goroutine")
+	}
 	const seeds, truth = 60, 10 << 20
 	r := newRig(t, wazero.NewRuntimeConfig(), "known")
 	var peak, naive float64
