@@ -50,6 +50,27 @@ func TestBadModulesAreRefusedByName(t *testing.T) {
 	expectRefusal(t, "needs a module")
 }
 
+func TestDamagedNamesCostOnlyAWarning(t *testing.T) {
+	const huge = "\xff\xff\xff\xff\x0f"
+	whole := must(os.ReadFile(fixture("collected/heap-small")))
+	section := func(names string) string { return "\x00" + string(rune(5+len(names))) + "\x04name" + names }
+	for damage, names := range map[string]string{
+		"a false count of functions": section("\x01\x05" + huge),
+		"a false count of locals":    section("\x02\x07\x01\x00" + huge),
+		"a false length":             section("\x00\x05" + huge),
+		"not UTF-8":                  section("\x00\x02\x01\xff"),
+		"bytes left over":            section("\x00\x07\x00\x01" + huge),
+		"cut short":                  section("\x01\x09\x01"),
+		"two sections":               section("") + section(""),
+	} {
+		t.Run(damage, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "x.wasm")
+			must(0, os.WriteFile(path, []byte(string(whole)+names), 0o600))
+			runGuest(t, 0, "-invoke", "main", path).says("main returned 42", "name section is damaged")
+		})
+	}
+}
+
 func TestBadFlagsAreRefusedBeforeTheGuestStarts(t *testing.T) {
 	for want, flags := range map[string][]string{
 		`"fast" is not a size`:      {"-interval", "fast"},

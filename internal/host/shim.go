@@ -104,5 +104,5 @@ func (s *shim) wasm() []byte {
 	}
 	// A trap's stack gives each frame its module's name, by which these are left out.
 	moduleName := new(wasmbin.Writer).Raw(0).Sized(new(wasmbin.Writer).Name(hidden).Bytes)
-	return w.Section(wasmbin.Section{ID: wasmbin.CustomSection, Name: "name", Data: moduleName.Bytes}).Bytes
+	return w.Section(wasmbin.Section{ID: wasmbin.CustomSection, Name: wasmbin.NameSection, Data: moduleName.Bytes}).Bytes
 }

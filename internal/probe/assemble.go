@@ -38,6 +38,7 @@ func (r *rewriter) assemble(out *Module, code []byte, offsets bool) {
 			standard[s.ID] = s.Data
 		case strings.HasPrefix(s.Name, "dylink"):
 			leading = append(leading, s)
+		case s.Name == wasmbin.NameSection && r.m.NamesDamaged: // wazero would refuse it
 		case !namesOffsets(s.Name):
 			trailing = append(trailing, s)
 		}

@@ -94,7 +94,7 @@ func (t *Table) addModule(data []byte) error {
 	for i, f := range other.Funcs {
 		names[i] = f.Name
 	}
-	if !hasDWARF(other) && other.Custom("name") == nil {
+	if !hasDWARF(other) && other.Custom(wasmbin.NameSection) == nil {
 		return errors.New("it has neither names nor DWARF; give the module as it was before it was stripped")
 	}
 	t.addNames(names)

@@ -54,6 +54,9 @@ func New(m *wasmbin.Module, extra ...[]byte) (*Table, error) {
 	if hasDWARF(m) {
 		t.debug = []*debugSource{{module: m}}
 	}
+	if m.NamesDamaged {
+		t.warn("the module's name section is damaged, so names may be missing or wrong; copy or build it again")
+	}
 	for _, data := range extra {
 		if err := t.add(data); err != nil {
 			return nil, fmt.Errorf("symbol file: %w", err)

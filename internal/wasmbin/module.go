@@ -31,6 +31,8 @@ type Module struct {
 	// CodeOffset is where the code section's payload starts in the file. DWARF
 	// counts addresses from there; source maps count from the file's start.
 	CodeOffset uint32
+	// NamesDamaged says that the name section is malformed, or that there are two.
+	NamesDamaged bool
 }
 
 // SectionID is the first byte of a section.

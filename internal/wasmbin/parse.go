@@ -9,8 +9,9 @@ import (
 
 // Limits on a module, set above anything that a browser will load.
 const (
-	MaxSize  = 1 << 30
-	MaxFuncs = 2_000_000
+	MaxSize   = 1 << 30
+	MaxFuncs  = 2_000_000
+	maxLocals = 100_000 // in one function
 )
 
 // Header is the first eight bytes of every module.
@@ -18,6 +19,9 @@ const Header = "\x00asm\x01\x00\x00\x00"
 
 // Parse reads a module. Function bodies are located but not decoded. Its errors
 // are fit to show after the file's name.
+//
+// It walks every vector, wanted or not. wazero allocates for a length before it reads
+// the items, so a false one would end the process.
 func Parse(wasm []byte) (*Module, error) {
 	if err := checkHeader(wasm); err != nil {
 		return nil, err
@@ -107,6 +111,8 @@ func (p *parser) section(id SectionID, payload []byte) error {
 		p.each(p.table)
 	case MemorySection:
 		p.each(p.memory)
+	case TagSection:
+		p.each(p.tag)
 	case GlobalSection:
 		p.each(func() {
 			g := p.global()
@@ -116,6 +122,8 @@ func (p *parser) section(id SectionID, payload []byte) error {
 		p.each(p.export)
 	case StartSection:
 		p.Start = new(p.index(len(p.Funcs), "function"))
+	case ElementSection:
+		p.each(p.element)
 	case CodeSection:
 		p.each(p.body)
 	case DataSection:
@@ -169,9 +177,7 @@ func (p *parser) importEntry() {
 		p.global()
 	case KindTag:
 		entry.Index = p.tags
-		p.tags++
-		p.byte()
-		p.index(len(p.Types), "type")
+		p.tag()
 	default:
 		p.fail(fmt.Errorf("unknown kind of import %d", entry.Kind))
 	}
@@ -206,6 +212,12 @@ func (p *parser) memory() {
 	p.Memory = new(p.limits())
 }
 
+func (p *parser) tag() {
+	p.byte()
+	p.index(len(p.Types), "type")
+	p.tags++
+}
+
 func (p *parser) global() *Global {
 	p.Globals = append(p.Globals, Global{Type: p.valType(), Mutable: p.byte() == 1})
 	return &p.Globals[len(p.Globals)-1]
@@ -222,6 +234,29 @@ func (p *parser) export() {
 		e.Index = p.u32()
 	}
 	p.Exports = append(p.Exports, e)
+}
+
+func (p *parser) element() {
+	const inactive, withTable, expressions = 1, 2, 4
+	mode := p.u32()
+	if mode&inactive == 0 {
+		if mode&withTable != 0 {
+			p.u32()
+		}
+		p.constant()
+	}
+	typed := mode&(inactive|withTable) != 0
+	if mode&expressions != 0 {
+		if typed {
+			p.valType()
+		}
+		p.each(func() { p.constant() })
+		return
+	}
+	if typed {
+		p.byte()
+	}
+	p.each(func() { p.index(len(p.Funcs), "function") })
 }
 
 func (p *parser) body() {
@@ -248,24 +283,4 @@ func (p *parser) segment() {
 	}
 	s.Bytes = p.bytes()
 	p.Data = append(p.Data, s)
-}
-
-// readNames takes what it can from the name section. Damage there costs only
-// names: the standard forbids a custom section to make a module invalid.
-func (p *parser) readNames() {
-	const functionNames, globalNames = 1, 7
-	for d := (decoder{data: p.Custom("name")}); d.more(); {
-		id, sub := d.byte(), decoder{data: d.bytes()}
-		if id != functionNames && id != globalNames {
-			continue
-		}
-		sub.each(func() {
-			index, name := int64(sub.u32()), sub.name()
-			if id == functionNames && index < int64(len(p.Funcs)) {
-				p.Funcs[index].Name = name
-			} else if id == globalNames && index < int64(len(p.Globals)) {
-				p.Globals[index].Name = name
-			}
-		})
-	}
 }

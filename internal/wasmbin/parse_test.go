@@ -74,6 +74,9 @@ func TestParseAgreesWithWazero(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if m.NamesDamaged {
+			t.Error("sound names are called damaged")
+		}
 		same := func(index uint32, want api.FunctionDefinition) bool {
 			sameType := func(a wasmbin.ValType, b api.ValueType) bool { return api.ValueType(a) == b }
 			got := m.Signature(index)
@@ -132,6 +135,20 @@ func TestIndexSpacesAndConstants(t *testing.T) {
 	}
 }
 
+func TestEveryFormOfElementSegment(t *testing.T) {
+	const offset, indices, expressions = "\x41\x00\x0b", "\x01\x00", "\x01\xd2\x00\x0b"
+	wasm := module(oneType, oneFunction, "\x04\x01\x70\x00\x01", "\x09\x08"+
+		"\x00"+offset+indices+"\x01\x00"+indices+"\x02\x00"+offset+"\x00"+indices+"\x03\x00"+indices+
+		"\x04"+offset+expressions+"\x05\x70"+expressions+"\x06\x00"+offset+"\x70"+expressions+"\x07\x70"+expressions,
+		"\x0a\x01\x02\x00\x0b")
+	if _, err := wazero.NewRuntime(t.Context()).CompileModule(t.Context(), wasm); err != nil {
+		t.Fatal(err)
+	}
+	if err := decode(wasm); err != nil {
+		t.Error(err)
+	}
+}
+
 // decode parses a module and reads all of its code.
 func decode(wasm []byte) error {
 	m, err := wasmbin.Parse(wasm)
@@ -175,6 +192,11 @@ var refused = []struct {
 	{"there is no type 0", module(oneFunction)},
 	{"there is no function 0", module("\x07\x01\x01f\x00\x00")},
 	{"ends too soon", module("\x01\xff\xff\xff\xff\x0f")},
+	{"ends too soon", module("\x09\xff\xff\xff\xff\x0f")},
+	{"ends too soon", module("\x09\x01\x01\x00\xff\xff\xff\xff\x0f")},
+	{"ends too soon", module("\x09\x01\x05\x70\xff\xff\xff\xff\x0f")},
+	{"ends too soon", module("\x0d\xff\xff\xff\xff\x0f")},
+	{"100,000 locals", module(oneType, oneFunction, "\x0a\x01\x08\x01\xff\xff\xff\xff\x07\x7f\x0b")},
 	{"too long", module("\x01\xff\xff\xff\xff\x7f")},
 	{"function 0: unknown opcode 0xff", withCode("\xff\x0b")},
 	{"function 0: it ends too soon", withCode("\x44\x00\x0b")},

@@ -3,7 +3,6 @@ package wasmbin
 import (
 	"errors"
 	"fmt"
-	"math"
 )
 
 // An Instr is one decoded instruction.
@@ -41,8 +40,8 @@ func (m *Module) Instrs(function uint32) *Reader {
 func (r *Reader) readLocals() {
 	r.d.each(func() {
 		n := r.d.u32()
-		if n > math.MaxInt32-r.Locals {
-			r.d.fail(errors.New("there are too many locals"))
+		if n > maxLocals-r.Locals {
+			r.d.fail(errors.New("it has more than 100,000 locals"))
 			return
 		}
 		r.Locals += n

@@ -34,8 +34,7 @@ func FuzzNew(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, module uint8, at uint16, with []byte) {
 		wasm := slices.Clone(modules[int(module)%len(modules)])
-		code := int(must(wasmbin.Parse(wasm)).CodeOffset)
-		copy(wasm[code+int(at)%(len(wasm)-code):], with)
+		copy(wasm[int(at)%len(wasm):], with)
 		if p, err := wazeroheap.New(wasm, wazeroheap.Config{}); err == nil && !valid(p.Wasm()) && valid(wasm) {
 			t.Error("the probes made a valid module invalid")
 		}
