@@ -129,5 +129,3 @@ func (s *search) addScriptHook(f uint32, limit int32) bool {
 	s.addByCode(f, h, assemblyScript, part)
 	return true
 }
-
-func (s *search) isHook(f uint32) bool { return s.hooks[f] != nil }

@@ -119,7 +119,7 @@ func (s *search) warnInlinedMalloc() {
 // warnInlinedRealloc warns of the copies of realloc that no name has made hooks.
 func (s *search) warnInlinedRealloc() {
 	slices.Sort(s.resizers)
-	if left := slices.DeleteFunc(slices.Compact(s.resizers), func(f uint32) bool { return s.hooks[f] != nil }); len(left) > 0 {
+	if left := slices.DeleteFunc(slices.Compact(s.resizers), s.isHook); len(left) > 0 {
 		s.warn("realloc is inlined into %s, so a block that is resized there without moving keeps its old size in the figures; %s",
 			list(left), keepApart)
 	}

@@ -116,6 +116,8 @@ func (s *search) target(c call) *match {
 
 var noHook = &match{}
 
+func (s *search) isHook(f uint32) bool { return s.hooks[f] != nil }
+
 // list words a few functions for a message.
 func list(functions []uint32) string {
 	const most = 3

@@ -126,7 +126,7 @@ func (g *Guest) cycle() error {
 // A caller calls functions of the runtime.
 type caller struct {
 	*Guest
-	resume func(pc uint64) error
+	resume func(place, function uint64) error
 }
 
 // inFrame pushes a frame for calls to be made from. The collector scans it and may
@@ -153,7 +153,7 @@ func (c *caller) call(pc uint64, args ...uint64) {
 		c.setArg(uint64(i), value)
 	}
 	for c.outcome == nil && (pc != c.runtime.landing || c.machine.Get(G) != c.goroutine && !c.onSystemStack()) {
-		if err := c.resume(pc); errors.Is(err, errStuck) {
+		if err := c.resume(pc&placeMask, pc>>placeBits); errors.Is(err, errStuck) {
 			c.outcome = errStuck
 		} else if err != nil {
 			c.outcome = fmt.Errorf("%w: %w", errStuck, err)

@@ -27,9 +27,9 @@ type Machine interface {
 	Memory() Memory
 	Get(Register) uint64
 	Set(Register, uint64)
-	// Resume returns a function that runs the guest from a PC until it returns or
-	// changes stack. That function cannot be called from within itself.
-	Resume() func(pc uint64) error
+	// Resume returns a function that runs the guest from a place in one of its table's
+	// functions, until it returns or changes stack. It cannot be called from within itself.
+	Resume() func(place, function uint64) error
 }
 
 // Books are where the guest's blocks are recorded.

@@ -55,18 +55,8 @@ func imageOf(m *wasmbin.Module) Memory {
 // table does not start where Go's linker starts it. Going by the table keeps
 // working after wasm-opt has renumbered the functions.
 func elementsOf(m *wasmbin.Module) []uint32 {
-	start := new(wasmbin.Writer).U32(1).U32(0).I32Const(firstFunction).Op(wasmbin.End).Bytes // one active segment
-	section := m.Section(wasmbin.ElementSection)
-	if len(section) <= len(start) || string(section[:len(start)]) != string(start) {
+	if len(m.Elements) != 1 || !m.Elements[0].Placed || m.Elements[0].Index != firstFunction {
 		return nil
 	}
-	var numbers []uint32
-	for rest := section[len(start):]; len(rest) > 0; {
-		n, size := binary.Uvarint(rest)
-		if size <= 0 || (numbers != nil && n >= uint64(len(m.Funcs))) {
-			return nil
-		}
-		numbers, rest = append(numbers, uint32(n)), rest[size:]
-	}
-	return numbers[1:] // after their count
+	return m.Elements[0].Funcs
 }

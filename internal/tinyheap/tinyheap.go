@@ -6,13 +6,14 @@ package tinyheap
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
 const (
 	blockSize = 16
 	// BytesPerState is how much of the heap one byte of the bitmap accounts for, itself included.
 	BytesPerState = 4*blockSize + 1
-	pageSize      = 65536
 )
 
 // An object is one head block and any number of tail blocks.
@@ -63,7 +64,7 @@ func (l Layout) Survivors(memory []byte, fresh uint64) (survived func(address ui
 	b := &bitmap{Layout: l, blocks: int64(binary.LittleEndian.Uint32(memory[l.BlocksAt:]))}
 	b.start = (metadata/blockSize - b.blocks) * blockSize
 	// The bitmap takes a fixed share of the heap, and ends at the end of a page.
-	end := (metadata + b.blocks/4 + pageSize - 1) / pageSize * pageSize
+	end := (metadata + b.blocks/4 + wasmbin.PageSize - 1) / wasmbin.PageSize * wasmbin.PageSize
 	if share := (end - b.start) / BytesPerState; b.start < 0 || end > int64(len(memory)) || end-metadata < share || end-metadata > share+1 || 4*(end-metadata) < b.blocks {
 		return nil, ErrMismatch
 	}

@@ -26,6 +26,8 @@ type Module struct {
 	Exports []Export
 	// Start is the start function, or nil.
 	Start *uint32
+	// Elements holds the segments of tables, of every kind.
+	Elements []Element
 	// Data holds the segments, active and passive.
 	Data []Segment
 	// CodeOffset is where the code section's payload starts in the file. DWARF
@@ -187,6 +189,14 @@ type Global struct {
 type Limits struct {
 	Min, Max       uint32
 	HasMax, Shared bool
+}
+
+// An Element is an element segment. Placed says that it fills the first table, which
+// it leaves unnamed, from a constant Index. Funcs is nil if it lists expressions.
+type Element struct {
+	Index  uint32
+	Placed bool
+	Funcs  []uint32
 }
 
 // A Segment is a data segment. Placed says that it is active, at a constant

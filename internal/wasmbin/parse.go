@@ -238,12 +238,14 @@ func (p *parser) export() {
 
 func (p *parser) element() {
 	const inactive, withTable, expressions = 1, 2, 4
+	var e Element
 	mode := p.u32()
 	if mode&inactive == 0 {
 		if mode&withTable != 0 {
 			p.u32()
 		}
-		p.constant()
+		index, known := p.constant()
+		e.Index, e.Placed = uint32(index), known && mode&withTable == 0
 	}
 	typed := mode&(inactive|withTable) != 0
 	if mode&expressions != 0 {
@@ -251,12 +253,13 @@ func (p *parser) element() {
 			p.valType()
 		}
 		p.each(func() { p.constant() })
-		return
+	} else {
+		if typed {
+			p.byte()
+		}
+		p.each(func() { e.Funcs = append(e.Funcs, p.index(len(p.Funcs), "function")) })
 	}
-	if typed {
-		p.byte()
-	}
-	p.each(func() { p.index(len(p.Funcs), "function") })
+	p.Elements = append(p.Elements, e)
 }
 
 func (p *parser) body() {

@@ -145,7 +145,13 @@ func TestEveryFormOfElementSegment(t *testing.T) {
 		t.Fatal(err)
 	}
 	if err := decode(wasm); err != nil {
-		t.Error(err)
+		t.Fatal(err)
+	}
+	m, _ := wasmbin.Parse(wasm)
+	listed := wasmbin.Element{Funcs: []uint32{0}}
+	want := []wasmbin.Element{{Placed: true, Funcs: []uint32{0}}, listed, listed, listed, {Placed: true}, {}, {}, {}}
+	if diff := cmp.Diff(want, m.Elements); diff != "" {
+		t.Error(diff)
 	}
 }
 

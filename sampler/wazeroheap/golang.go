@@ -83,17 +83,17 @@ func (*goInstance) Mark(uint32, bool) {}
 // sampled is never called: Go has no hooks.
 func (*goInstance) sampled() {}
 
-func (g *goInstance) Memory() goguest.Memory { return bytesOf(g.module.Memory()) }
+func (g *goInstance) Memory() goguest.Memory { return bytesOf(g.memory) }
 
 func (g *goInstance) Get(r goguest.Register) uint64 { return uint64(uint32(g.registers[r].Get())) }
 
 func (g *goInstance) Set(r goguest.Register, value uint64) { g.registers[r].Set(value) }
 
-func (g *goInstance) Resume() func(uint64) error {
+func (g *goInstance) Resume() func(place, function uint64) error {
 	resume := g.module.ExportedFunction(g.profiler.program.probed.Name(probe.Resume))
 	ctx, params := context.WithValue(g.ctx, collectingKey{}, g.instance), make([]uint64, 2)
-	return func(pc uint64) error {
-		params[0], params[1] = pc&0xffff, pc>>16
+	return func(place, function uint64) error {
+		params[0], params[1] = place, function
 		return resume.CallWithStack(ctx, params)
 	}
 }

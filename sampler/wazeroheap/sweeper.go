@@ -43,7 +43,7 @@ func (s *sweeper) notice(_ context.Context, what int32, value uint64) {
 // sweep looks up which of TinyGo's objects have survived.
 func (s *sweeper) sweep(fresh uint64) {
 	program := s.profiler.program
-	survived, err := program.plan.TinyGo.Survivors(bytesOf(s.module.Memory()), fresh)
+	survived, err := program.plan.TinyGo.Survivors(bytesOf(s.memory), fresh)
 	if err != nil {
 		program.hideDeaths(err.Error())
 		return
