@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/sys"
@@ -127,12 +128,18 @@ func runRuby(g *guest) {
 	g.expect(ok && state == 0, "the script raised an exception")
 }
 
-func runTinyGofmt(g *guest) {
-	text, want := []byte("package p\n"), []byte("package p\n")
+// tinyGofmtTexts are made once, so that their making is not timed with each run.
+var tinyGofmtTexts = sync.OnceValues(func() (text, want []byte) {
+	text, want = []byte("package p\n"), []byte("package p\n")
 	for i := range 3000 {
 		text = fmt.Appendf(text, "\nfunc f%d( a,b int )int{\nreturn a+b*%[1]d}\n", i)
 		want = fmt.Appendf(want, "\nfunc f%d(a, b int) int {\n\treturn a + b*%[1]d\n}\n", i)
 	}
+	return text, want
+})
+
+func runTinyGofmt(g *guest) {
+	text, want := tinyGofmtTexts()
 	g.write(g.call("alloc", uint64(len(text))), text)
 	g.call("format")
 	got, _ := g.module.Memory().Read(g.call("output_ptr"), g.call("output_len"))
