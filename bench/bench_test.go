@@ -32,8 +32,13 @@ func TestExactModeAgreesWithAnIndependentCount(t *testing.T) {
 			}
 			sum := func(view tree.View) tree.Estimate {
 				p, err := run.recording.Snapshot(sampler.Query{View: view})
-				if err != nil || len(p.Warnings) > 0 && !strings.Contains(p.Warnings[0], "no garbage collector") {
-					t.Fatal(err, p.Warnings)
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, warning := range p.Warnings {
+					if name != "gofmt-tinygo" || !strings.Contains(warning, "no garbage collector") {
+						t.Fatal(warning)
+					}
 				}
 				return p.Root.Total()
 			}

@@ -17,13 +17,6 @@ import (
 	"github.com/heapsample/heapsample/tree"
 )
 
-func goHeap(t *testing.T, flags ...string) string {
-	if testing.Short() {
-		t.Skip("compiling a Go guest is slow under the race detector")
-	}
-	return corpus.GoHeap(t, flags...)
-}
-
 func stackTo(p *tree.Profile, name string) (frames []tree.Frame) {
 	p.Root.Walk(func(path []*tree.Node) {
 		if last := path[len(path)-1]; last.Name == name && last.Self.Bytes > 0 && len(path) > len(frames) {
@@ -37,7 +30,7 @@ func stackTo(p *tree.Profile, name string) (frames []tree.Frame) {
 }
 
 func TestGoCommand(t *testing.T) {
-	module := goHeap(t, "-ldflags=-s -w")
+	module := corpus.GoHeap(t, "-ldflags=-s -w")
 
 	t.Run("exact", func(t *testing.T) {
 		o := runGuest(t, 7, "-interval", "exact", "-view", "all", module, "few", "goroutines", "exit7")
@@ -102,7 +95,7 @@ func TestGoCommand(t *testing.T) {
 }
 
 func TestGoAgreesWithItsOwnProfile(t *testing.T) {
-	module := goHeap(t, "-tags=pprof")
+	module := corpus.GoHeap(t, "-tags=pprof")
 	// At Go's own rate the two profiles are made from the same samples. At another
 	// they are independent, and Go's has an error of its own. Left to itself it also
 	// misses about the first 18 intervals.

@@ -35,7 +35,7 @@ type inspectedRun struct {
 
 func startInspected(t *testing.T, args ...string) *inspectedRun {
 	t.Helper()
-	r := &inspectedRun{t: t, cmd: command(t, append([]string{"run", "--seed=1"}, args...)...), log: filepath.Join(t.TempDir(), "log")}
+	r := &inspectedRun{t: t, cmd: seededRun(t, args...), log: filepath.Join(t.TempDir(), "log")}
 	log, err := os.Create(r.log)
 	r.must(err)
 	r.cmd.Stdout, r.cmd.Stderr = log, log

@@ -72,11 +72,17 @@ func complete(t *testing.T, cmd *exec.Cmd) outcome {
 	return outcome{t, cmd.Dir, stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-// runGuest runs "heapsample run" and expects that exit code. The seed is fixed, so that
-// no test passes by luck; a seed among args overrides it.
+// seededRun prepares "heapsample run". The seed is fixed, so that no test passes by
+// luck; a seed among args overrides it.
+func seededRun(t *testing.T, args ...string) *exec.Cmd {
+	t.Helper()
+	return command(t, append([]string{"run", "--seed=1"}, args...)...)
+}
+
+// runGuest runs a guest and expects that exit code.
 func runGuest(t *testing.T, code int, args ...string) outcome {
 	t.Helper()
-	return complete(t, command(t, append([]string{"run", "--seed=1"}, args...)...)).exited(code)
+	return complete(t, seededRun(t, args...)).exited(code)
 }
 
 func (o outcome) exited(code int) outcome {

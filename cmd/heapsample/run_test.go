@@ -127,8 +127,8 @@ func TestFileHasV8sShape(t *testing.T) {
 			t.Error("ordinals do not rise")
 		}
 	}
-	for todo := []node{file.Head}; len(todo) > 0; todo = append(todo[1:], *todo[0].Children...) {
-		if n := todo[0]; n.Children == nil || n.SelfSize != sampled[n.ID] {
+	for queue := []node{file.Head}; len(queue) > 0; queue = append(queue[1:], *queue[0].Children...) {
+		if n := queue[0]; n.Children == nil || n.SelfSize != sampled[n.ID] {
 			t.Fatalf("%+v has samples of %d bytes", n, sampled[n.ID])
 		}
 	}

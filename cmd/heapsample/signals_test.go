@@ -25,7 +25,7 @@ type liveGuest struct {
 
 func startLiveGuest(t *testing.T, args ...string) *liveGuest {
 	t.Helper()
-	g := &liveGuest{t: t, cmd: command(t, append([]string{"run", "--seed=1"}, args...)...)}
+	g := &liveGuest{t: t, cmd: seededRun(t, args...)}
 	g.cmd.Stderr = &g.stderr
 	stdout, err := g.cmd.StdoutPipe()
 	if err == nil {

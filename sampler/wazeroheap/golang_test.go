@@ -18,9 +18,6 @@ import (
 )
 
 func goHeap(t *testing.T, flags ...string) []byte {
-	if testing.Short() {
-		t.Skip("compiling a Go guest is slow under the race detector")
-	}
 	return must(os.ReadFile(corpus.GoHeap(t, flags...)))
 }
 
