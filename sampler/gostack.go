@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/heapsample/heapsample/sampler/internal/ledger"
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/tree"
 )
 

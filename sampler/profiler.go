@@ -3,7 +3,7 @@ package sampler
 import (
 	"sync/atomic"
 
-	"github.com/heapsample/heapsample/sampler/internal/ledger"
+	"github.com/heapsample/heapsample/internal/ledger"
 )
 
 // A Profiler profiles an allocator that Go code calls: an arena, mmap, or C's

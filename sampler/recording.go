@@ -6,7 +6,7 @@
 package sampler
 
 import (
-	"github.com/heapsample/heapsample/sampler/internal/ledger"
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/tree"
 )
 

@@ -14,6 +14,8 @@ type Account struct {
 	Held Part
 	// Outside is what was grown by code other than the allocator.
 	Outside Part
+	// Instances counts the open instances whose memories are added up here.
+	Instances int
 }
 
 // A Part is one line of an Account.

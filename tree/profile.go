@@ -37,6 +37,9 @@ type Profile struct {
 	Seed uint64
 	// Module names the program.
 	Module string
+	// Build is a digest of the module's code, which tells two builds of one name
+	// apart. It is empty if unknown, or if the profile is of several modules.
+	Build string
 	// Run is shared by the snapshots of one recording, in which equal ordinals
 	// mean the same block. It is empty if the profile has no such sibling.
 	Run string
@@ -58,6 +61,10 @@ type Frame struct {
 	// Line and Column count from 1, and are 0 if unknown. They locate the
 	// function, or the call in a profile taken by line.
 	Line, Column int
+	// Module names the wasm module that has the function. It is empty for a host's
+	// or a script's function, and in a profile of one module, which Profile.Module
+	// names.
+	Module string
 }
 
 // A Node is a frame reached by one path from the root.

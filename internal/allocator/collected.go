@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/heapsample/heapsample/internal/goguest"
+	"github.com/heapsample/heapsample/internal/runtimes/golang"
 )
 
 // A Runtime is what a language that manages its own memory adds to a Plan. At most
 // one of Go, AssemblyScript and TinyGo is set, and none unless deaths can be seen.
 type Runtime struct {
-	Go             *goguest.Runtime
+	Go             *golang.Runtime
 	AssemblyScript *ScriptCollector
 	TinyGo         *TinyCollector
 	// Unseen says why the deaths of blocks cannot be seen, if they cannot.
@@ -52,7 +52,7 @@ func (s *search) runtimePlan(chosen []*match, opts Options) (Plan, error) {
 }
 
 func (s *search) findGo() bool {
-	r, err := goguest.Find(s.m)
+	r, err := golang.Find(s.m)
 	if err != nil {
 		s.refusal = err
 	} else if s.runtime.Go = r; r != nil {

@@ -3,7 +3,7 @@ package probe
 import (
 	"math"
 
-	"github.com/heapsample/heapsample/internal/goguest"
+	"github.com/heapsample/heapsample/internal/runtimes/golang"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -12,7 +12,7 @@ import (
 const Resume Export = "resume"
 
 // Registers are the exports of a Go module that hold its registers.
-var Registers = [goguest.Registers]Export{goguest.SP: "sp", goguest.G: "g", goguest.Divert: "divert", goguest.Forcing: "forcing"}
+var Registers = [golang.Registers]Export{golang.SP: "sp", golang.G: "g", golang.Divert: "divert", golang.Forcing: "forcing"}
 
 // A Go function has one parameter, which is 0 unless it is being resumed, and one
 // result, which is 0 unless the wasm stack is being unwound. Its real arguments
@@ -25,28 +25,28 @@ const (
 
 type goProbes struct {
 	*rewriter
-	*goguest.Runtime
+	*golang.Runtime
 	divert, forcing, dying uint32 // globals
 	resume                 uint32
 }
 
-// patchGo probes a Go runtime. Its events are of kind Runtime, with a goguest.Point.
+// patchGo probes a Go runtime. Its events are of kind Runtime, with a golang.Point.
 // Limit is negative to ask for a Wake, and at its greatest when nobody listens.
-func (r *rewriter) patchGo(runtime *goguest.Runtime) {
+func (r *rewriter) patchGo(runtime *golang.Runtime) {
 	g := goProbes{rewriter: r, Runtime: runtime}
 	g.divert, g.forcing, g.dying = r.addGlobal(), r.addGlobal(), r.addGlobal()
 	g.resume = r.addFunc(wasmbin.FuncType{Params: i32s(2), Results: i32s(1)},
 		withLocals().LocalGet(0).LocalGet(1).Op(wasmbin.CallIndirect).U32(r.m.Funcs[runtime.Probes[0].Func].Type).U32(0))
 	r.exported = append(r.exported, namedExport{Resume, wasmbin.KindFunc, g.resume})
-	for register, index := range []uint32{goguest.SP: g.SP, goguest.G: g.G, goguest.Divert: g.divert, goguest.Forcing: g.forcing} {
+	for register, index := range []uint32{golang.SP: g.SP, golang.G: g.G, golang.Divert: g.divert, golang.Forcing: g.forcing} {
 		r.exported = append(r.exported, namedExport{Registers[register], wasmbin.KindGlobal, index})
 	}
-	r.wakeOnExports(int32(goguest.Wake))
+	r.wakeOnExports(int32(golang.Wake))
 	for _, p := range runtime.Probes {
 		switch p.Point {
-		case goguest.Wake:
+		case golang.Wake:
 			r.before[p.Func] = r.wake(int32(p.Point))
-		case goguest.Swept:
+		case golang.Swept:
 			r.after[p.Func] = g.ifSwept()
 		default:
 			r.before[p.Func] = g.onEntry(p.Point)
@@ -55,19 +55,19 @@ func (r *rewriter) patchGo(runtime *goguest.Runtime) {
 }
 
 // onEntry runs a point's code unless the function is being resumed.
-func (g goProbes) onEntry(point goguest.Point) []byte {
+func (g goProbes) onEntry(point golang.Point) []byte {
 	w := new(wasmbin.Writer).LocalGet(resumeAt).Op(wasmbin.I32Eqz).If(wasmbin.Void)
 	switch point {
-	case goguest.Refill:
+	case golang.Refill:
 		w.Raw(g.wake(int32(point))...)
-	case goguest.Sweeping:
+	case golang.Sweeping:
 		w.GlobalGet(g.SP).Access(wasmbin.I32Load, secondArg).GlobalSet(g.dying)
-	case goguest.Schedule, goguest.Stuck:
+	case golang.Schedule, golang.Stuck:
 		g.ask(w.GlobalGet(g.forcing), point)
 	default:
 		g.ask(g.listening(w), point)
 	}
-	if point == goguest.Free {
+	if point == golang.Free {
 		// A record that the host made has no bucket to update, and may outlive the profiler.
 		w.GlobalGet(g.SP).Access(wasmbin.I32Load, firstArg).Op(wasmbin.I32Eqz).If(wasmbin.Void)
 		w.I32Const(0).I32Const(int32(g.Return)).Call(g.resume).Op(wasmbin.Return, wasmbin.End)
@@ -86,7 +86,7 @@ func (g goProbes) listening(w *wasmbin.Writer) *wasmbin.Writer {
 //	  (call $event Runtime point (global.get $dying))
 //	  (if (global.get $divert) (then
 //	    (return (call $resume (i32.const 0) (global.get $divert) (global.set $divert (i32.const 0))))))))
-func (g goProbes) ask(w *wasmbin.Writer, point goguest.Point) {
+func (g goProbes) ask(w *wasmbin.Writer, point golang.Point) {
 	g.notify(w.If(wasmbin.Void), int32(point), g.dying)
 	w.GlobalGet(g.divert).If(wasmbin.Void)
 	w.I32Const(0).GlobalGet(g.divert).I32Const(0).GlobalSet(g.divert).Call(g.resume)
@@ -101,6 +101,6 @@ func (g goProbes) ask(w *wasmbin.Writer, point goguest.Point) {
 func (g goProbes) ifSwept() []byte {
 	w := new(wasmbin.Writer).If(wasmbin.I32).I32Const(1).Op(wasmbin.Else)
 	w.GlobalGet(g.SP).Access(wasmbin.I32Load, 0).I32Const(-1).Op(wasmbin.I32Eq)
-	g.notify(g.listening(w).Op(wasmbin.I32And).If(wasmbin.Void), int32(goguest.Swept))
+	g.notify(g.listening(w).Op(wasmbin.I32And).If(wasmbin.Void), int32(golang.Swept))
 	return w.Op(wasmbin.End).I32Const(0).Op(wasmbin.End).Bytes
 }

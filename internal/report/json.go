@@ -25,6 +25,7 @@ type (
 		File   string `json:"file,omitempty"`
 		Line   int    `json:"line,omitempty"`
 		Column int    `json:"column,omitempty"`
+		Module string `json:"module,omitempty"`
 	}
 	jsonRow[T any] struct {
 		jsonFrame

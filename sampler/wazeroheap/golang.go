@@ -6,17 +6,17 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/heapsample/heapsample/internal/goguest"
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
-	"github.com/heapsample/heapsample/sampler/internal/ledger"
+	"github.com/heapsample/heapsample/internal/runtimes/golang"
 )
 
 // A goInstance joins a Go guest to wazero and to the ledger. It is the guest's
 // Machine and Books, and the ledger's Mirror.
 type goInstance struct {
 	*instance
-	guest     *goguest.Guest
-	registers [goguest.Registers]api.MutableGlobal
+	guest     *golang.Guest
+	registers [golang.Registers]api.MutableGlobal
 	ctx       context.Context // of the call in progress
 
 	mu    sync.Mutex
@@ -34,9 +34,9 @@ func newGoInstance(in *instance, limit api.MutableGlobal) *goInstance {
 }
 
 func (g *goInstance) notice(ctx context.Context, what int32, value uint64) {
-	point := goguest.Point(what)
+	point := golang.Point(what)
 	// The request is withdrawn before it is acted on, so that a new one is not lost.
-	if (point == goguest.Refill || point == goguest.Wake && g.guest.Ready()) && !g.walker.Interpreted {
+	if (point == golang.Refill || point == golang.Wake && g.guest.Ready()) && !g.walker.Interpreted {
 		g.setWake(0)
 	}
 	defer g.during(ctx)()
@@ -83,11 +83,11 @@ func (*goInstance) Mark(uint32, bool) {}
 // sampled is never called: Go has no hooks.
 func (*goInstance) sampled() {}
 
-func (g *goInstance) Memory() goguest.Memory { return bytesOf(g.memory) }
+func (g *goInstance) Memory() golang.Memory { return bytesOf(g.memory) }
 
-func (g *goInstance) Get(r goguest.Register) uint64 { return uint64(uint32(g.registers[r].Get())) }
+func (g *goInstance) Get(r golang.Register) uint64 { return uint64(uint32(g.registers[r].Get())) }
 
-func (g *goInstance) Set(r goguest.Register, value uint64) { g.registers[r].Set(value) }
+func (g *goInstance) Set(r golang.Register, value uint64) { g.registers[r].Set(value) }
 
 func (g *goInstance) Resume() func(place, function uint64) error {
 	resume := g.module.ExportedFunction(g.profiler.program.probed.Name(probe.Resume))

@@ -10,10 +10,10 @@ import (
 
 	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/filter"
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/unwind"
 	"github.com/heapsample/heapsample/internal/wasmbin"
-	"github.com/heapsample/heapsample/sampler/internal/ledger"
 )
 
 // An instance passes the events of one module instance to the ledger. Each thread

@@ -19,11 +19,11 @@ import (
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/symbol"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/sampler"
-	"github.com/heapsample/heapsample/sampler/internal/ledger"
 	"github.com/heapsample/heapsample/tree"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/unwind"
 	"github.com/heapsample/heapsample/internal/wasmbin"
-	"github.com/heapsample/heapsample/sampler/internal/ledger"
 	"github.com/heapsample/heapsample/tree"
 )
 

@@ -3,7 +3,7 @@ package wazeroheap
 import (
 	"slices"
 
-	"github.com/heapsample/heapsample/internal/goguest"
+	"github.com/heapsample/heapsample/internal/runtimes/golang"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -13,7 +13,7 @@ import (
 // The linker puts the stack after the data or before it, and the heap after both.
 // Data that starts as zeros has no segment, so the end of the last segment is
 // only a lower bound.
-func staticPart(m *wasmbin.Module, golang *goguest.Runtime) tree.Part {
+func staticPart(m *wasmbin.Module, golang *golang.Runtime) tree.Part {
 	if golang != nil {
 		return tree.Part{Bytes: golang.StaticSize(), Certainty: tree.Exact}
 	}

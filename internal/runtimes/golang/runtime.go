@@ -1,4 +1,4 @@
-// Package goguest profiles a guest written in Go, through its runtime.
+// Package golang profiles a guest written in Go, through its runtime.
 //
 // Go counts down the bytes it allocates, for its own heap profile. The host sets
 // that countdown, so the fast path gains no work. A block that the host samples is
@@ -7,7 +7,7 @@
 //
 // Functions are found by name in the runtime's own table, so stripping changes
 // nothing. The package knows no wasm engine.
-package goguest
+package golang
 
 import (
 	"bytes"

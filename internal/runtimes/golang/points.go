@@ -1,4 +1,4 @@
-package goguest
+package golang
 
 // A Point is a moment in the runtime's work at which the host is told.
 type Point int32

@@ -1,4 +1,4 @@
-package goguest
+package golang
 
 import (
 	"encoding/binary"
