@@ -84,6 +84,16 @@ type Hook struct {
 	Forwards bool
 }
 
+// A Suspect is a function that makes the figures wrong if it runs, such as one into
+// which free was inlined. Its warning is raised the first time that it is entered.
+type Suspect struct {
+	// Func is never an import.
+	Func uint32
+	// Warning is shared by the functions that have the same fault, and goes into a
+	// profile once.
+	Warning string
+}
+
 // A Plan is all that is known of a module's allocators.
 type Plan struct {
 	// Hooks has at most one entry for a function.
@@ -93,6 +103,12 @@ type Plan struct {
 	// Warnings say what is missing, and what that does to the figures. They go
 	// into every profile.
 	Warnings []string
+	// Suspects hold the warnings that apply only to a run that enters their function.
+	// They have at most one entry for a function, which may be a hook too.
+	Suspects []Suspect
+	// Borrows says that the module is a side module, which takes its blocks from the
+	// allocator of another module on the same memory. It needs no hook of its own.
+	Borrows bool
 	Runtime
 
 	// cause says why no hook allocates, and remedy what to try before --hook.
