@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -18,14 +19,14 @@ func (r *run) take(view tree.View) (*tree.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Warnings = append(p.Warnings, r.warnings...)
+	p.Warnings = append(p.Warnings, r.noted()...)
 	if r.snapshots == 0 {
 		p.Run = "" // it has no sibling, and without this the same seed gives the same file
 	}
 	return p, nil
 }
 
-func (r *run) write(view tree.View, snapshot int) (report.File, error) {
+func (r *run) write(view tree.View, snapshot string) (report.File, error) {
 	p, err := r.take(view)
 	if err != nil {
 		return report.File{}, err
@@ -46,12 +47,22 @@ func (r *run) writeTimeline() error {
 	})
 }
 
-// writeSnapshot writes numbered files while the guest runs. A failure is no reason
-// to end the run.
-func (r *run) writeSnapshot() {
+// snapshot writes every view while the guest runs, under that name or else the next
+// number. It may be called from any goroutine, and the name may be the guest's own
+// choice. A failure is no reason to end the run.
+func (r *run) snapshot(name string) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	if r.finished {
+		return
+	}
 	r.snapshots++
+	if name == "" {
+		r.numbered++
+		name = fmt.Sprintf("%03d", r.numbered)
+	}
 	for _, view := range r.views {
-		if file, err := r.write(view, r.snapshots); err != nil {
+		if file, err := r.write(view, name); err != nil {
 			r.warn(err.Error())
 		} else {
 			r.say("wrote %s: %s", file.Path, report.Headline(file.Profile))
@@ -64,10 +75,13 @@ func (r *run) writeSnapshot() {
 
 // finish stops the recording, writes every file that it can, and sums up.
 func (r *run) finish() error {
-	errs := []error{r.profiler.Close()}
+	errs := []error{r.closeGuest()}
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.finished = true
 	summary := report.Summary{Timeline: r.timeline}
 	for views := slices.Clone(r.views); len(views) > 0; views = views[1:] {
-		file, err := r.write(views[0], 0)
+		file, err := r.write(views[0], "")
 		if views[0] == tree.OutOfMemory && errors.Is(err, sampler.ErrNoView) {
 			continue // without a live heap there is still the failed request to show
 		}

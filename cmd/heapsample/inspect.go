@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -68,7 +67,6 @@ type inspection struct {
 	server    *http.Server
 	inspector *heaphttp.Inspector
 	ready     chan struct{}
-	signals   chan os.Signal
 	attached  atomic.Int32 // open DevTools connections
 }
 
@@ -77,7 +75,7 @@ func (r *run) listen() (*inspection, error) {
 	if !r.inspect.on() {
 		return nil, nil
 	}
-	if _, err := os.Stat(r.path); err != nil && new(inspectFlags).setAddress(r.path) == nil {
+	if _, err := os.Stat(r.path); err != nil && r.input == moduleInput && new(inspectFlags).setAddress(r.path) == nil {
 		return nil, fmt.Errorf("there is no module %s; join an address to its flag, as in --inspect=%[1]s", r.path)
 	}
 	address := net.JoinHostPort(r.inspect.host, r.inspect.port)
@@ -98,26 +96,24 @@ func (in *inspection) close() {
 }
 
 // around serves while guest runs, and for as long as DevTools needs before and after.
-func (in *inspection) around(guest func() (int, error)) (int, error) {
+func (in *inspection) around(signals *caught, guest func(*caught) (int, error)) (int, error) {
 	if in == nil {
-		return guest()
+		return guest(signals)
 	}
-	var stopSignals func()
-	in.signals, stopSignals = notifyEndings()
-	defer stopSignals()
 	in.serve()
 	defer func() { _, _ = in.server.Close(), in.inspector.Close() }()
 	if in.inspect.wait {
 		in.say(`waiting for DevTools: in its Memory panel, choose "Allocation sampling" and press Start`)
 		select {
 		case <-in.ready:
-		case received := <-in.signals:
-			in.say("stopped by a signal (%s) before the guest started; there is no profile", received)
-			return exitSignal + int(received.(syscall.Signal)), nil
+		case received := <-signals.endings:
+			return in.stoppedEarly(received), nil
 		}
 	}
-	code, err := guest()
-	in.linger()
+	code, err := guest(signals)
+	if !signals.ended {
+		in.linger(signals.endings)
+	}
 	return code, err
 }
 
@@ -170,22 +166,21 @@ func (in *inspection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // start keeps the heap of a guest that exits before Stop is pressed.
 func (in *inspection) start(options sampler.Options) (*sampler.Recording, error) {
 	options.KeepClosed = true
-	recording, err := in.profiler.Start(options)
+	recording, err := in.guest.start(options)
 	if errors.Is(err, sampler.ErrClosed) {
 		err = errors.New("the guest has ended; run it again with --inspect-wait")
 	}
 	return recording, err
 }
 
-// linger lets the user press Stop and read the result. A signal ends it, and so
-// does the one that ended the guest, which is still in the channel.
-func (in *inspection) linger() {
-	if in.attached.Load() > 0 && len(in.signals) == 0 {
+// linger lets the user press Stop and read the result. A signal ends it.
+func (in *inspection) linger(endings <-chan os.Signal) {
+	if in.attached.Load() > 0 && len(endings) == 0 {
 		in.say("the guest has ended, and Stop still works; close DevTools or press Ctrl-C to exit")
 	}
 	for in.attached.Load() > 0 {
 		select {
-		case <-in.signals:
+		case <-endings:
 			return
 		case <-time.After(50 * time.Millisecond):
 		}

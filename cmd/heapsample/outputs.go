@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/heapsample/heapsample/internal/atomicfile"
 	"github.com/heapsample/heapsample/internal/report"
@@ -26,9 +28,9 @@ type outputs struct {
 	views          []tree.View
 }
 
-func newOutputs(f *runFlags, module string) (outputs, error) {
+func newOutputs(f *runFlags, name string) (outputs, error) {
 	o := outputs{
-		main:     cmp.Or(f.output, strings.TrimSuffix(filepath.Base(module), ".wasm")+profileExtension),
+		main:     cmp.Or(f.output, name+profileExtension),
 		timeline: f.timeline, views: f.views,
 	}
 	if f.output == "-" {
@@ -40,14 +42,14 @@ func newOutputs(f *runFlags, module string) (outputs, error) {
 	return o, nil
 }
 
-// path names a view's file. Snapshots count from 1; the final profile is 0.
-func (o outputs) path(view tree.View, snapshot int) string {
-	if view == o.views[0] && snapshot == 0 {
+// path names a view's file. The final profile is the snapshot with no name.
+func (o outputs) path(view tree.View, snapshot string) string {
+	if view == o.views[0] && snapshot == "" {
 		return o.main
 	}
 	path := strings.TrimSuffix(o.main, profileExtension)
-	if snapshot > 0 {
-		path += fmt.Sprintf(".%03d", snapshot)
+	if snapshot != "" {
+		path += "." + fileNamePart(snapshot)
 	}
 	if view != o.views[0] {
 		path += "." + string(view)
@@ -55,11 +57,28 @@ func (o outputs) path(view tree.View, snapshot int) string {
 	return path + profileExtension
 }
 
+// fileNamePart makes a snapshot's name safe within a file's name: it cannot lead to
+// another folder, nor stand for one of the final views.
+func fileNamePart(name string) string {
+	const longest = 48
+	part := []rune(name)
+	part = part[:min(len(part), longest)]
+	for i, r := range part {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' {
+			part[i] = '_'
+		}
+	}
+	if view := tree.View(strings.ToLower(name)); view == tree.OutOfMemory || slices.Contains(allViews, view) {
+		return name + "_"
+	}
+	return string(part)
+}
+
 // check refuses files that cannot be written, or must not be.
 func (o outputs) check(module string) error {
 	var paths []string
 	for _, view := range o.views {
-		paths = append(paths, o.path(view, 0))
+		paths = append(paths, o.path(view, ""))
 	}
 	if o.timeline != "" {
 		if filepath.Clean(o.timeline) == filepath.Clean(o.main) {

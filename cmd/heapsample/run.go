@@ -4,20 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
-	"github.com/heapsample/heapsample/internal/host"
 	"github.com/heapsample/heapsample/internal/report"
-	"github.com/heapsample/heapsample/internal/symbol"
-	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/sampler"
-	"github.com/heapsample/heapsample/sampler/wazeroheap"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -33,108 +28,95 @@ var runVerb = verb{
 			if len(operands) == 0 {
 				return errors.New(`run needs a module, as in "heapsample run app.wasm"`)
 			}
-			r := &run{runFlags: f, console: c, path: operands[0]}
-			return r.all(operands[1:])
+			r := &run{runFlags: f, console: c, path: operands[0], args: operands[1:]}
+			r.input = classify(r.path, flags.ArgsLenAtDash() == 0)
+			code, err := r.all()
+			if err != nil {
+				return printable(err)
+			} else if code != 0 {
+				return exitCode(code)
+			}
+			return nil
 		}
 	},
 }
 
-// A run is one guest, from its file to its profiles.
+// A run is one guest, from the command line to its profiles.
 type run struct {
 	*runFlags
 	console
-	path string
+	path  string   // the first operand
+	args  []string // the other operands
+	input input
 
-	outputs   outputs
-	warnings  []string // about the set-up; they go into every profile
-	profiler  *wazeroheap.Profiler
-	host      *host.Host
-	recording *sampler.Recording
-	collector host.Collector
-	snapshots int
+	guest      guest
+	closeGuest func() error // may be called again
+	outputs    outputs
+	recording  *sampler.Recording
+
+	noting sync.Mutex
+	notes  []string // warnings that go into every profile
+
+	writing   sync.Mutex // held while files are written
+	snapshots int        // how many were written
+	numbered  int        // how many of them have a number for a name
+	finished  bool
 }
 
-func (r *run) all(guestArgs []string) error {
-	// From the start, so that an early request for a snapshot kills nothing.
-	requests, stopRequests := notify(snapshotSignals...)
-	defer stopRequests()
+// all does the whole run, and returns the exit code.
+func (r *run) all() (code int, err error) {
+	// From the start, so that no signal leaves a temporary file behind.
+	signals := catchSignals()
+	defer signals.release()
+	if err := r.chooseGuest(); err != nil {
+		return 0, err
+	}
+	defer func() { _ = r.closeGuest() }() // finish has reported the error, if the guest ran
 	inspection, err := r.listen()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer inspection.close()
-	ctx, err := r.prepare(guestArgs)
-	if err != nil {
+	received, err := signals.during(r.prepare)
+	if received != nil {
+		return r.stoppedEarly(received), nil
+	} else if err != nil {
+		return 0, err
+	}
+	return inspection.around(signals, r.supervise)
+}
+
+func (r *run) chooseGuest() error {
+	if err := errors.Join(refuseFlags(r.set, r.input, r.path), r.check()); err != nil {
 		return err
 	}
-	code, err := inspection.around(func() (int, error) { return r.supervise(ctx, requests) })
-	if err == nil && code != 0 {
-		return exitCode(code)
+	newGuest := inputs[r.input]
+	if newGuest == nil {
+		return fmt.Errorf("%s is %s, which heapsample cannot run; give the path of a .wasm module", r.path, r.input)
 	}
-	return err
+	r.guest = newGuest(r)
+	r.closeGuest = sync.OnceValue(r.guest.close)
+	return nil
 }
 
 // prepare does everything that can fail before the guest starts.
-func (r *run) prepare(guestArgs []string) (context.Context, error) {
-	config, err := r.hostConfig(r.console, append([]string{filepath.Base(r.path)}, guestArgs...))
-	if err != nil {
-		return nil, err
-	}
-	config.Warn, config.Collector = r.warn, &r.collector
-	if r.outputs, err = newOutputs(r.runFlags, r.path); err != nil {
-		return nil, err
-	}
-	if err := r.instrument(config); err != nil {
-		return nil, fmt.Errorf("%s: %w", r.path, err)
-	}
-	if r.recording, err = r.profiler.Start(r.options()); err != nil {
-		return nil, fmt.Errorf("%s: %w", r.path, err)
-	}
-	if err := r.settleViews(); err != nil {
-		return nil, fmt.Errorf("%s: %w", r.path, err)
+func (r *run) prepare(ctx context.Context) (err error) {
+	if r.outputs, err = newOutputs(r.runFlags, r.guest.name()); err != nil {
+		return err
 	}
 	if err := r.outputs.check(r.path); err != nil {
-		return nil, err
-	}
-	ctx := r.profiler.Context(context.Background())
-	progress := showProgress(r.err, "compiling "+r.path)
-	config.Warn = func(warning string) {
-		progress.stop()
-		r.warn(warning)
-	}
-	r.host, err = host.New(ctx, r.profiler.Wasm(), config)
-	progress.stop()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r.path, err)
-	}
-	return ctx, nil
-}
-
-func (r *run) instrument(config host.Config) error {
-	wasm, err := os.ReadFile(r.path)
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%w; give the path of a .wasm module", cause.Err)
-	}
-	m, err := wasmbin.Parse(wasm)
-	if err != nil {
 		return err
 	}
-	symbols, warnings, err := symbol.Load(m, r.path, r.symbols)
-	if err != nil {
+	if err := r.guest.prepare(ctx); err != nil {
 		return err
 	}
-	r.warnings = warnings
-	r.profiler, err = wazeroheap.New(wasm, wazeroheap.Config{
-		Name: filepath.Base(r.path), Symbols: symbols, Hooks: r.hooks, Tracing: r.tracing,
-		AllowNoAllocator: slices.Equal(r.views, viewsFlag{tree.Growth}),
-		CheckIn:          config.Collector.CheckIn,
-	})
-	if errors.Is(err, wazeroheap.ErrNoAllocator) {
-		return fmt.Errorf("%w; --view growth works without one", err)
-	} else if err != nil {
-		return err
+	if r.recording, err = r.guest.start(r.options()); err != nil {
+		return fmt.Errorf("%s: %w", r.path, err)
 	}
-	return host.CheckEntry(m, config)
+	if err := r.settleViews(); err != nil {
+		return fmt.Errorf("%s: %w", r.path, err)
+	}
+	return nil
 }
 
 // settleViews deals with views that the guest's runtime cannot give. One that was
@@ -158,12 +140,57 @@ func (r *run) settleViews() error {
 	} else if !slices.Equal(r.views, allViews) {
 		return fmt.Errorf("%s: pass --view total", reason)
 	}
-	r.views, r.outputs.views, r.warnings = kept, kept, append(r.warnings, "there is no live view: "+reason)
+	r.views, r.outputs.views = kept, kept
+	r.note("there is no live view: " + reason)
 	return nil
 }
 
+// say prints a line for the user, with nothing in it that a terminal would obey.
 func (r *run) say(format string, args ...any) {
-	fmt.Fprintf(r.err, "heapsample: "+format+"\n", args...)
+	fmt.Fprintln(r.err, "heapsample:", report.Text(fmt.Sprintf(format, args...)))
 }
 
-func (r *run) warn(warning string) { r.say("warning: %s", report.Text(warning)) }
+// warn prints a warning at once.
+func (r *run) warn(warning string) { r.say("warning: %s", warning) }
+
+// note adds warnings to every profile written from here on. The summary prints them.
+func (r *run) note(warnings ...string) {
+	r.noting.Lock()
+	defer r.noting.Unlock()
+	for _, warning := range warnings {
+		if !slices.Contains(r.notes, warning) {
+			r.notes = append(r.notes, warning)
+		}
+	}
+}
+
+func (r *run) noted() []string {
+	r.noting.Lock()
+	defer r.noting.Unlock()
+	return slices.Clone(r.notes)
+}
+
+// stoppedBy says that a signal has ended the guest, and returns the exit code for that.
+func (r *run) stoppedBy(received os.Signal) int {
+	r.say("stopped by a signal (%s)", received)
+	return signalCode(received)
+}
+
+func (r *run) stoppedEarly(received os.Signal) int {
+	r.say("stopped by a signal (%s) before the guest started; there is no profile", received)
+	return signalCode(received)
+}
+
+// printable escapes an error's text, which may hold file names. Joined errors keep
+// a line each.
+func printable(err error) error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
+		return errors.New(report.Text(err.Error()))
+	}
+	var lines []error
+	for _, e := range joined.Unwrap() {
+		lines = append(lines, printable(e))
+	}
+	return errors.Join(lines...)
+}

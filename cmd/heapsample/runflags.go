@@ -74,32 +74,48 @@ func (f *runFlags) query(view tree.View) sampler.Query {
 	return sampler.Query{View: view, Lines: f.lines, Plumbing: f.plumbing}
 }
 
-// hostConfig checks the flags, and returns what they give the guest.
-func (f *runFlags) hostConfig(c console, args []string) (host.Config, error) {
-	config := host.Config{
-		Args: args, Invoke: f.invoke, Stdin: c.in, Stdout: c.out, Stderr: c.err, MaxMemory: int64(f.maxMemory), Cache: f.cache,
-	}
+// needsLiveHeap reports whether any view may be read that garbage would distort.
+func (f *runFlags) needsLiveHeap() bool {
+	return slices.Contains(f.views, tree.Live) || slices.Contains(f.views, tree.Peak) || f.inspect.on()
+}
+
+// check refuses values that are out of range.
+func (f *runFlags) check() error {
 	switch {
 	case f.depth < 1 || f.depth > maxDepth:
-		return config, fmt.Errorf("--depth must be at least 1 and at most %d; the default is 128", maxDepth)
+		return fmt.Errorf("--depth must be at least 1 and at most %d; the default is 128", maxDepth)
 	case f.set.Changed("every") && f.every < time.Millisecond:
-		return config, errors.New("--every must be at least 1ms, as in --every 10s")
+		return errors.New("--every must be at least 1ms, as in --every 10s")
 	case f.set.Changed("max-memory") && f.maxMemory == 0:
-		return config, errors.New("--max-memory must be above zero, as in --max-memory 256M")
+		return errors.New("--max-memory must be above zero, as in --max-memory 256M")
 	}
+	return nil
+}
+
+// cacheFolder is where work is kept between runs, or empty for nowhere.
+func (f *runFlags) cacheFolder() string {
 	if f.cache == "off" {
-		config.Cache = ""
+		return ""
 	} else if dir, err := os.UserCacheDir(); err == nil && f.cache == "" {
-		config.Cache = filepath.Join(dir, "heapsample")
+		return filepath.Join(dir, "heapsample")
 	}
-	for _, text := range f.dirs {
+	return f.cache
+}
+
+// hostConfig returns what the command line gives a module.
+func (r *run) hostConfig() (host.Config, error) {
+	config := host.Config{
+		Args: append([]string{filepath.Base(r.path)}, r.args...), Invoke: r.invoke,
+		Stdin: r.in, Stdout: r.out, Stderr: r.err, MaxMemory: int64(r.maxMemory), Cache: r.cacheFolder(),
+	}
+	for _, text := range r.dirs {
 		dir, err := host.ParseDir(text)
 		if err != nil {
 			return config, err
 		}
 		config.Dirs = append(config.Dirs, dir)
 	}
-	for _, text := range f.env {
+	for _, text := range r.env {
 		variable, err := host.ParseVariable(text)
 		if err != nil {
 			return config, err

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/heapsample/heapsample/internal/host"
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/internal/symbol"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/sampler/wazeroheap"
+	"github.com/heapsample/heapsample/tree"
+)
+
+const exitTrap = 134
+
+// A wazeroGuest is a module that runs in this process.
+type wazeroGuest struct {
+	r         *run
+	collector host.Collector
+	profiler  *wazeroheap.Profiler
+	host      *host.Host
+}
+
+func newWazeroGuest(r *run) guest { return &wazeroGuest{r: r} }
+
+func (g *wazeroGuest) name() string { return strings.TrimSuffix(filepath.Base(g.r.path), ".wasm") }
+
+// prepare abandons its work on a signal, since neither reading a pipe nor compiling
+// a function can be interrupted.
+func (g *wazeroGuest) prepare(ctx context.Context) error {
+	config, err := g.r.hostConfig()
+	if err != nil {
+		return err
+	}
+	progress := showProgress(g.r.err, "compiling "+g.r.path)
+	defer progress.stop()
+	config.Collector = &g.collector
+	config.Warn = func(warning string) {
+		progress.stop()
+		g.r.warn(warning)
+	}
+	var profiler *wazeroheap.Profiler
+	var compiled *host.Host
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if profiler, err = g.instrument(config); err == nil {
+			compiled, err = host.New(profiler.Context(context.Background()), profiler.Wasm(), config)
+		}
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return fmt.Errorf("%s: %w", g.r.path, err)
+		}
+		g.profiler, g.host = profiler, compiled
+		return nil
+	}
+}
+
+func (g *wazeroGuest) instrument(config host.Config) (*wazeroheap.Profiler, error) {
+	r := g.r
+	wasm, err := os.ReadFile(r.path)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("%w; give the path of a .wasm module", cause.Err)
+	}
+	m, err := wasmbin.Parse(wasm)
+	if err != nil {
+		return nil, err
+	}
+	symbols, warnings, err := symbol.Load(m, r.path, r.symbols)
+	if err != nil {
+		return nil, err
+	}
+	r.note(warnings...)
+	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{
+		Name: filepath.Base(r.path), Symbols: symbols, Hooks: r.hooks, Tracing: r.tracing,
+		AllowNoAllocator: slices.Equal(r.views, viewsFlag{tree.Growth}),
+		CheckIn:          config.Collector.CheckIn,
+	})
+	if errors.Is(err, wazeroheap.ErrNoAllocator) {
+		return nil, fmt.Errorf("%w; --view growth works without one", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return profiler, host.CheckEntry(m, config)
+}
+
+func (g *wazeroGuest) start(options sampler.Options) (*sampler.Recording, error) {
+	return g.profiler.Start(options)
+}
+
+// run leaves the guest running after a signal, since it cannot be stopped for free.
+func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
+	var brokenPipes chan os.Signal
+	if !g.r.inspect.on() { // with no socket open, the pipe is the guest's
+		brokenPipes = notify(syscall.SIGPIPE)
+		defer signal.Stop(brokenPipes)
+	}
+	var ending host.Ending
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		ctx := g.profiler.Context(context.Background())
+		if ending, err = g.host.Run(ctx); err == nil && ending.Trap == nil {
+			g.collectGarbage(ctx)
+		}
+		done <- err
+	}()
+	var received os.Signal
+	select {
+	case received = <-signals:
+	case received = <-brokenPipes:
+	case err := <-done:
+		if err != nil {
+			return 0, noProfile{fmt.Errorf("%s: %w", g.r.path, err)}
+		}
+		return g.announce(ending), nil
+	}
+	g.collector.Halt()
+	return g.r.stoppedBy(received), nil
+}
+
+// collectGarbage brings the live view of a guest with a collector up to date. If
+// that fails, the profile says that it is as of the last collection.
+func (g *wazeroGuest) collectGarbage(ctx context.Context) {
+	main := g.host.Main()
+	if main == nil || !g.r.needsLiveHeap() {
+		return
+	}
+	if err := g.profiler.Collect(ctx, main); err != nil && !errors.Is(err, sampler.ErrClosed) {
+		g.r.warn(err.Error())
+	}
+}
+
+// announce says how the guest ended, and returns its exit code.
+func (g *wazeroGuest) announce(ending host.Ending) int {
+	if len(ending.Results) > 0 {
+		g.r.say("%s returned %s", g.r.invoke, strings.Join(ending.Results, ", "))
+	}
+	if ending.Trap == nil {
+		return int(ending.Code)
+	}
+	const mostLines = 12
+	lines := strings.Split(strings.Replace(ending.Trap.Error(), " (recovered by wazero)", "", 1), "\n")
+	g.r.say("the guest trapped: %s", strings.TrimPrefix(lines[0], "wasm error: "))
+	for _, line := range lines[1:min(len(lines), mostLines)] {
+		if frame, ok := strings.CutPrefix(line, "\t"); ok && !strings.HasPrefix(frame, "heapsample:") {
+			fmt.Fprintln(g.r.err, "  at", report.Text(strings.TrimPrefix(frame, ".")))
+		}
+	}
+	return exitTrap
+}
+
+func (g *wazeroGuest) close() error {
+	if g.profiler == nil {
+		return nil
+	}
+	return g.profiler.Close()
+}
