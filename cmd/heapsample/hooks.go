@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/engines"
 	"github.com/heapsample/heapsample/internal/symbol"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
@@ -77,6 +78,9 @@ func planHooks(wasm []byte, path string, symbolFiles []string, opts allocator.Op
 	}
 	plan, err := allocator.Find(m, table.Names(), opts)
 	plan.Warnings = append(append(plan.Warnings, warnings...), table.Warnings()...)
+	if lack := engines.CheckWazero(m); lack != nil {
+		plan.Warnings = append(plan.Warnings, lack.Error())
+	}
 	return plan, err
 }
 

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -61,6 +62,34 @@ var callOf = map[wasmbin.Op]wasmbin.Op{
 	wasmbin.ReturnCallRef:      wasmbin.CallRef,
 }
 
+// ErrTailCallInTry refuses a hook that has a way out which cannot be probed. Compilers
+// make no such code.
+var ErrTailCallInTry = errors.New("makes a tail call inside a try block, so it cannot be probed")
+
+// blocks follows the blocks that are open at a point in a function.
+type blocks struct {
+	// depth counts them, without the function's own. It is -1 after the last end.
+	depth int
+	// outerTry is the depth of the outermost one that would catch an exception, or 0.
+	outerTry int
+}
+
+func (b *blocks) follow(in wasmbin.Instr) {
+	if in.Op.Opens() {
+		b.depth++
+		if b.outerTry == 0 && (in.Op == wasmbin.Try || in.Op == wasmbin.TryTable && in.A > 0) {
+			b.outerTry = b.depth
+		}
+		return
+	}
+	if b.outerTry == b.depth { // its end, or the start of its handlers
+		b.outerTry = 0
+	}
+	if in.Op.Closes() {
+		b.depth--
+	}
+}
+
 // edits lists the changes to one function, in order. The body of an allocating
 // hook goes inside a block, and every way out of it becomes a branch to that
 // block's end, where the epilogue waits.
@@ -81,28 +110,32 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 		}
 		edits = append(edits, edit{in.End, in.End, w.Bytes})
 	}
-	wrapped, depth := after != nil || s != nil && s.Role.Allocates(), 0
+	wrapped := after != nil || s != nil && s.Role.Allocates()
 	replace := func(w *wasmbin.Writer) { edits = append(edits, edit{in.Start, in.End, w.Bytes}) }
-	for depth >= 0 && in.Next() {
+	var open blocks
+	for open.depth >= 0 && in.Next() {
 		switch in.Op {
-		case wasmbin.Block, wasmbin.Loop, wasmbin.If, wasmbin.TryTable:
-			depth++
-		case wasmbin.End:
-			depth--
-		case wasmbin.Try:
-			return nil, wasmbin.ErrLegacyExceptions
+		case wasmbin.Block, wasmbin.Loop, wasmbin.If, wasmbin.Try, wasmbin.TryTable,
+			wasmbin.Catch, wasmbin.CatchAll, wasmbin.Delegate, wasmbin.End:
+			open.follow(in.Instr)
 		case wasmbin.MemoryGrow:
-			replace(new(wasmbin.Writer).Call(r.grow))
+			if !in.OtherMemory() {
+				replace(new(wasmbin.Writer).Call(r.grow))
+			}
 		case wasmbin.GlobalSet:
 			if len(r.watched) > 0 && r.watched[uint32(in.A)] != nil {
 				edits = append(edits, edit{in.End, in.End, r.watched[uint32(in.A)]})
 			}
 		case wasmbin.Return:
 			if wrapped {
-				replace(new(wasmbin.Writer).Br(uint32(depth)))
+				replace(new(wasmbin.Writer).Br(uint32(open.depth)))
 			}
 		case wasmbin.Call, wasmbin.ReturnCall, wasmbin.ReturnCallIndirect, wasmbin.ReturnCallRef:
-			if w := r.call(in.Instr, body, wrapped, uint32(depth)); w != nil {
+			// As a plain call, it would have its exceptions caught by the try that it is meant to leave.
+			if wrapped && in.Op != wasmbin.Call && open.outerTry > 0 {
+				return nil, fmt.Errorf("function #%d %w; build without tail calls", function, ErrTailCallInTry)
+			}
+			if w := r.call(in.Instr, body, wrapped, uint32(open.depth)); w != nil {
 				replace(w)
 			}
 		}
@@ -110,7 +143,7 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 	if err := in.Err(); err != nil {
 		return nil, err
 	}
-	if depth >= 0 || in.End != len(body) {
+	if open.depth >= 0 || in.End != len(body) {
 		return nil, fmt.Errorf("the module is damaged in function %d: its blocks do not balance; copy or build it again", function)
 	}
 	if wrapped {

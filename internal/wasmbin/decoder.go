@@ -1,29 +1,13 @@
 package wasmbin
 
 import (
+	"encoding/binary"
 	"errors"
-	"fmt"
 )
 
 var (
 	errTruncated = errors.New("it ends too soon")
 	errNumber    = errors.New("a number is too long")
-)
-
-// unsupported names a feature of a well-formed module that cannot be run.
-type unsupported struct{ feature, remedy string }
-
-func (u *unsupported) Error() string {
-	return fmt.Sprintf("the module uses %s, which wazero cannot run; %s", u.feature, u.remedy)
-}
-
-var (
-	errGC          = &unsupported{"wasm GC", "its objects are not in linear memory, so use the heap profiler of a browser"}
-	errMemory64    = &unsupported{"memory64", "build it for wasm32"}
-	errMultiMemory = &unsupported{"multi-memory", "build it with one memory"}
-
-	// ErrLegacyExceptions is for callers that meet Try in code they mean to run.
-	ErrLegacyExceptions error = &unsupported{"legacy exceptions", "convert it with wasm-opt --all-features --translate-to-exnref"}
 )
 
 // A decoder reads values from the front of data. The first error sticks, and
@@ -32,6 +16,8 @@ type decoder struct {
 	data []byte
 	pos  int
 	err  error
+	// used gathers the features of what has been read.
+	used Features
 }
 
 func (d *decoder) fail(err error) {
@@ -50,6 +36,15 @@ func (d *decoder) byte() byte {
 	}
 	d.pos++
 	return d.data[d.pos-1]
+}
+
+// accept reads the next byte if it is b, and reports whether it was.
+func (d *decoder) accept(b byte) bool {
+	if !d.more() || d.data[d.pos] != b {
+		return false
+	}
+	d.pos++
+	return true
 }
 
 func (d *decoder) take(n uint32) []byte {
@@ -76,6 +71,19 @@ func (d *decoder) u32() uint32 {
 	}
 	d.fail(errNumber)
 	return 0
+}
+
+func (d *decoder) u64() uint64 {
+	v, n := binary.Uvarint(d.data[d.pos:])
+	switch {
+	case n == 0:
+		d.fail(errTruncated)
+	case n < 0:
+		d.fail(errNumber)
+	default:
+		d.pos += n
+	}
+	return v
 }
 
 func (d *decoder) s64() int64 {
@@ -106,42 +114,13 @@ func (d *decoder) each(item func()) {
 	}
 }
 
-func (d *decoder) valType() ValType {
-	const exnRef, firstAbstract, lastAbstract = 0x69, 0x6a, 0x73
-	t := ValType(d.byte())
-	switch {
-	case t == refNull || t == refNonNull:
-		d.s64()
-	case t >= V128 && t <= I32, t == FuncRef, t == ExternRef, t == exnRef:
-	case t >= firstAbstract && t <= lastAbstract:
-		d.fail(errGC)
-	default:
-		d.fail(fmt.Errorf("unknown value type %#x", byte(t)))
-	}
-	return t
-}
-
-func (d *decoder) limits() Limits {
-	const hasMax, shared, is64 = 1, 2, 4
-	flags := d.byte()
-	if flags&is64 != 0 {
-		d.fail(errMemory64)
-	} else if flags > hasMax|shared {
-		d.fail(fmt.Errorf("unknown limits %#x", flags))
-	}
-	l := Limits{Min: d.u32(), HasMax: flags&hasMax != 0, Shared: flags&shared != 0}
-	if l.HasMax {
-		l.Max = d.u32()
-	}
-	return l
-}
-
 // constant reads a constant expression, and gives its value if it is a lone
 // integer.
 func (d *decoder) constant() (value int64, known bool) {
 	r := Reader{d: *d}
 	for n := 0; r.Next() && r.Op != End; n++ {
 		value, known = r.A, n == 0 && (r.Op == I32Const || r.Op == I64Const)
+		r.d.used |= r.Op.feature()
 	}
 	*d = r.d
 	if r.Op != End {

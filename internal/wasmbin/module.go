@@ -1,6 +1,6 @@
 // Package wasmbin reads and writes the WebAssembly binary format: sections,
-// names and instructions. It checks structure, not types; validation is left to
-// the runtime.
+// names and instructions. It checks structure, not types, and reads every
+// standard feature: validation, and refusing what it cannot run, are left to the engine.
 package wasmbin
 
 import (
@@ -8,20 +8,22 @@ import (
 	"strings"
 )
 
-// PageSize is the unit of linear memory, in bytes.
+// PageSize is the unit of linear memory, in bytes, unless Limits.PageSize says otherwise.
 const PageSize = 65536
 
 // A Module is a parsed binary. Its slices point into the bytes it came from.
 type Module struct {
 	Sections []Section
-	Types    []FuncType
-	Imports  []Import
+	// Types is the whole index space. A struct or an array stands as an empty signature.
+	Types   []FuncType
+	Imports []Import
 	// Funcs and Globals are whole index spaces: imports come first.
 	Funcs   []Func
 	Globals []Global
 	// Tables counts the tables, imported ones too.
 	Tables uint32
-	// Memory is nil if the module neither defines nor imports one.
+	// Memory is memory 0, which is taken to hold the heap. It is nil if the module
+	// neither defines nor imports a memory.
 	Memory  *Limits
 	Exports []Export
 	// Start is the start function, or nil.
@@ -35,6 +37,8 @@ type Module struct {
 	CodeOffset uint32
 	// NamesDamaged says that the name section is malformed, or that there are two.
 	NamesDamaged bool
+
+	features func() Features // computed once
 }
 
 // SectionID is the first byte of a section.
@@ -189,7 +193,21 @@ type Global struct {
 type Limits struct {
 	Min, Max       uint32
 	HasMax, Shared bool
+	// BytePages says that a page is one byte, the only custom size that is allowed.
+	BytePages bool
 }
+
+// PageSize returns the bytes in a page. It is the unit of the limits, and of
+// memory.size and memory.grow.
+func (l Limits) PageSize() int64 {
+	if l.BytePages {
+		return 1
+	}
+	return PageSize
+}
+
+// InitialSize returns the least size of the memory, in bytes.
+func (l Limits) InitialSize() int64 { return int64(l.Min) * l.PageSize() }
 
 // An Element is an element segment. Placed says that it fills the first table, which
 // it leaves unnamed, from a constant Index. Funcs is nil if it lists expressions.
@@ -200,7 +218,7 @@ type Element struct {
 }
 
 // A Segment is a data segment. Placed says that it is active, at a constant
-// Address.
+// Address in memory 0.
 type Segment struct {
 	Address uint32
 	Placed  bool

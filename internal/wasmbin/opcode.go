@@ -12,6 +12,8 @@ const (
 	If                 Op = 0x04
 	Else               Op = 0x05
 	Try                Op = 0x06
+	Catch              Op = 0x07
+	Rethrow            Op = 0x09
 	End                Op = 0x0b
 	Br                 Op = 0x0c
 	BrIf               Op = 0x0d
@@ -23,6 +25,8 @@ const (
 	ReturnCallIndirect Op = 0x13
 	CallRef            Op = 0x14
 	ReturnCallRef      Op = 0x15
+	Delegate           Op = 0x18
+	CatchAll           Op = 0x19
 	Drop               Op = 0x1a
 	Select             Op = 0x1b
 	TryTable           Op = 0x1f
@@ -76,6 +80,12 @@ const (
 	V128Const          Op = 0xfd<<16 | 12
 )
 
+// Opens reports whether the instruction begins a block.
+func (op Op) Opens() bool { return op >= Block && op <= If || op == Try || op == TryTable }
+
+// Closes reports whether the instruction ends a block.
+func (op Op) Closes() bool { return op == End || op == Delegate }
+
 // A shape says which immediates follow an opcode.
 type shape byte
 
@@ -95,8 +105,9 @@ const (
 	labelTable
 	typeList
 	catchList
+	heapType
+	castBranch
 	prefix
-	gcOnly
 )
 
 type shapeRange struct {
@@ -121,13 +132,17 @@ var plainShapes = [256]shape(shapes(256, []shapeRange{
 	{0x13, 0x13, twoIndices}, {0x16, 0x17, unknown}, {0x18, 0x18, oneIndex}, {0x1c, 0x1c, typeList},
 	{0x1f, 0x1f, catchList}, {0x20, 0x26, oneIndex}, {0x28, 0x3e, memArg}, {0x3f, 0x40, oneIndex},
 	{0x41, 0x42, signed}, {0x43, 0x43, fixed4}, {0x44, 0x44, fixed8}, {0x45, 0xc4, bare},
-	{0xd0, 0xd0, signed}, {0xd1, 0xd1, bare}, {0xd2, 0xd2, oneIndex}, {0xd3, 0xd3, gcOnly},
-	{0xd4, 0xd4, bare}, {0xd5, 0xd6, oneIndex}, {0xfb, 0xfb, gcOnly}, {0xfc, 0xfe, prefix},
+	{0xd0, 0xd0, heapType}, {0xd1, 0xd1, bare}, {0xd2, 0xd2, oneIndex}, {0xd3, 0xd3, bare},
+	{0xd4, 0xd4, bare}, {0xd5, 0xd6, oneIndex}, {0xfb, 0xfe, prefix},
 }...))
 
-// prefixedShapes covers 0xfc (bulk memory and tables), 0xfd (SIMD) and 0xfe
-// (atomics).
-var prefixedShapes = [3][]shape{
+// prefixedShapes covers 0xfb (GC), 0xfc (bulk memory, tables and wide arithmetic),
+// 0xfd (SIMD) and 0xfe (atomics).
+var prefixedShapes = [4][]shape{
+	shapes(31, []shapeRange{
+		{0, 16, oneIndex}, {2, 5, twoIndices}, {8, 10, twoIndices}, {15, 15, bare}, {17, 19, twoIndices},
+		{20, 23, heapType}, {24, 25, castBranch}, {26, 30, bare},
+	}...),
 	shapes(23, []shapeRange{
 		{0, 7, bare}, {8, 17, oneIndex}, {8, 8, twoIndices}, {10, 10, twoIndices}, {12, 12, twoIndices},
 		{14, 14, twoIndices}, {19, 22, bare},
@@ -136,4 +151,14 @@ var prefixedShapes = [3][]shape{
 		{0, 275, bare}, {0, 11, memArg}, {12, 13, fixed16}, {21, 34, fixed1}, {84, 91, memArgLane}, {92, 93, memArg},
 	}...),
 	shapes(79, []shapeRange{{0, 2, memArg}, {3, 3, fixed1}, {16, 78, memArg}}...),
+}
+
+func (op Op) shape() shape {
+	if op <= 0xff {
+		return plainShapes[op]
+	}
+	if table := prefixedShapes[op>>16-0xfb]; int(op&0xffff) < len(table) {
+		return table[op&0xffff]
+	}
+	return unknown
 }

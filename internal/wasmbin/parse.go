@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 )
 
 // Limits on a module, set above anything that a browser will load.
 const (
-	MaxSize   = 1 << 30
-	MaxFuncs  = 2_000_000
-	maxLocals = 100_000 // in one function
+	MaxSize    = 1 << 30
+	MaxFuncs   = 2_000_000
+	maxImports = 2_000_000
+	maxLocals  = 100_000 // in one function
 )
 
 // Header is the first eight bytes of every module.
@@ -45,7 +47,9 @@ func Parse(wasm []byte) (*Module, error) {
 		return nil, errors.New("the module is truncated: it declares functions that have no code; copy or build it again")
 	}
 	p.readNames()
-	return p.Module, nil
+	m, declared := p.Module, p.used
+	m.features = sync.OnceValue(func() Features { return declared | m.codeFeatures() })
+	return m, nil
 }
 
 // damaged words a decoding error for the user.
@@ -72,7 +76,7 @@ func checkHeader(wasm []byte) error {
 	case !bytes.HasPrefix(wasm, []byte(Header[:4])) || len(wasm) < len(Header):
 		return errors.New(`not a WebAssembly module (it does not start with "\0asm"); give a binary .wasm file`)
 	case wasm[6] == 1:
-		return errors.New("this is a component, which wazero cannot run; build a core module (wasm32-wasip1)")
+		return errors.New("this is a component, which heapsample does not support; build a core module (wasm32-wasip1)")
 	default:
 		return fmt.Errorf("unknown WebAssembly version % x; build a version 1 module", wasm[4:8])
 	}
@@ -81,13 +85,13 @@ func checkHeader(wasm []byte) error {
 type parser struct {
 	*Module
 	decoder
-	passed   int // how many of SectionOrder lie behind
-	nextBody int // the first function that still lacks its code
-	tags     uint32
+	passed         int // how many of SectionOrder lie behind
+	nextBody       int // the first function that still lacks its code
+	tags, memories uint32
 }
 
 func (p *parser) section(id SectionID, payload []byte) error {
-	p.decoder = decoder{data: payload}
+	p.decoder = decoder{data: payload, used: p.used}
 	if id == CustomSection {
 		name := p.name()
 		p.Sections = append(p.Sections, Section{id, name, payload[p.pos:]})
@@ -101,9 +105,9 @@ func (p *parser) section(id SectionID, payload []byte) error {
 	p.Sections = append(p.Sections, Section{ID: id, Data: payload})
 	switch id {
 	case TypeSection:
-		p.each(p.funcType)
+		p.each(p.typeGroup)
 	case ImportSection:
-		p.each(p.importEntry)
+		p.each(p.importGroup)
 		p.nextBody = len(p.Funcs)
 	case FunctionSection:
 		p.each(p.function)
@@ -145,46 +149,6 @@ func (p *parser) index(count int, what string) uint32 {
 	return i
 }
 
-func (p *parser) funcType() {
-	const function, array, structure, sub, subFinal, recursive = 0x60, 0x5e, 0x5f, 0x50, 0x4f, 0x4e
-	switch form := p.byte(); form {
-	case function:
-		var t FuncType
-		p.each(func() { t.Params = append(t.Params, p.valType()) })
-		p.each(func() { t.Results = append(t.Results, p.valType()) })
-		p.Types = append(p.Types, t)
-	case array, structure, sub, subFinal, recursive:
-		p.fail(errGC)
-	default:
-		p.fail(fmt.Errorf("unknown type form %#x", form))
-	}
-}
-
-func (p *parser) importEntry() {
-	entry := Import{Module: p.name(), Name: p.name(), Kind: Kind(p.byte())}
-	start := p.pos
-	switch entry.Kind {
-	case KindFunc:
-		entry.Index = uint32(len(p.Funcs))
-		p.function()
-	case KindTable:
-		entry.Index = p.Tables
-		p.table()
-	case KindMemory:
-		p.memory()
-	case KindGlobal:
-		entry.Index = uint32(len(p.Globals))
-		p.global()
-	case KindTag:
-		entry.Index = p.tags
-		p.tag()
-	default:
-		p.fail(fmt.Errorf("unknown kind of import %d", entry.Kind))
-	}
-	entry.Desc = p.data[start:p.pos]
-	p.Imports = append(p.Imports, entry)
-}
-
 func (p *parser) function() {
 	if len(p.Funcs) == MaxFuncs {
 		p.fail(&unsupported{"more than 2,000,000 functions", "split it"})
@@ -193,23 +157,33 @@ func (p *parser) function() {
 }
 
 func (p *parser) table() {
-	initialised := p.more() && p.data[p.pos] == 0x40
+	initialised := p.accept(0x40)
 	if initialised {
-		p.take(2)
+		p.byte()
 	}
-	p.valType()
-	p.limits()
+	p.tableType()
 	if initialised {
 		p.constant()
 	}
+}
+
+func (p *parser) tableType() {
+	p.valType()
+	p.limits()
 	p.Tables++
 }
 
 func (p *parser) memory() {
-	if p.Memory != nil {
-		p.fail(errMultiMemory)
+	limits, is64 := p.limits()
+	switch {
+	case p.Memory != nil:
+		p.used |= MultiMemory
+	case is64:
+		p.fail(errMemory64)
+	default:
+		p.Memory = &limits
 	}
-	p.Memory = new(p.limits())
+	p.memories++
 }
 
 func (p *parser) tag() {
@@ -276,13 +250,13 @@ func (p *parser) body() {
 func (p *parser) segment() {
 	const passive, withMemory = 1, 2
 	var s Segment
-	mode := p.u32()
+	mode, memory := p.u32(), uint32(0)
 	if mode == withMemory {
-		p.u32()
+		memory = p.u32()
 	}
 	if mode != passive {
 		address, known := p.constant()
-		s.Address, s.Placed = uint32(address), known
+		s.Address, s.Placed = uint32(address), known && memory == 0
 	}
 	s.Bytes = p.bytes()
 	p.Data = append(p.Data, s)

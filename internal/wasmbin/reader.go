@@ -8,11 +8,27 @@ import (
 // An Instr is one decoded instruction.
 type Instr struct {
 	Op Op
-	// A is the first immediate: an index, a constant, or the offset of a memory
-	// access. B is the second index, where there are two.
+	// A is the first immediate: an index, a constant, the offset of a memory access,
+	// or how many handlers a try_table has.
+	// B is the second index, where there are two, or the memory of an access.
 	A, B int64
 	// Start and End bound the instruction in the function's Body.
 	Start, End int
+}
+
+// OtherMemory reports whether the instruction reads, writes, measures or grows a
+// memory other than 0, and so has nothing to do with the heap. A copy counts by
+// where it writes.
+func (in Instr) OtherMemory() bool {
+	const memoryInit = 0xfc<<16 | 8
+	switch in.Op {
+	case MemorySize, MemoryGrow, MemoryCopy, MemoryFill:
+		return in.A != 0
+	case memoryInit:
+		return in.B != 0
+	}
+	s := in.Op.shape()
+	return in.B != 0 && (s == memArg || s == memArgLane)
 }
 
 // A Reader steps through the instructions of a function.
@@ -68,11 +84,8 @@ func (r *Reader) Next() bool {
 	s := plainShapes[d.data[d.pos]]
 	d.pos++
 	if s == prefix {
-		table, number := prefixedShapes[r.Op-0xfc], d.u32()
-		r.Op, s = r.Op<<16|Op(number&0xffff), unknown
-		if int64(number) < int64(len(table)) {
-			s = table[number]
-		}
+		r.Op = r.Op<<16 | Op(min(d.u32(), 0xffff))
+		s = r.Op.shape()
 	}
 	r.A, r.B = 0, 0
 	switch s {
@@ -94,13 +107,9 @@ func (r *Reader) immediates(s shape) {
 	case twoIndices:
 		r.A, r.B = int64(d.u32()), int64(d.u32())
 	case blockType:
-		r.blockType()
+		d.blockType()
 	case memArg, memArgLane:
-		const namesMemory = 1 << 6
-		if d.u32()&namesMemory != 0 {
-			d.fail(errMultiMemory)
-		}
-		r.A = int64(d.u32())
+		r.memArg()
 		if s == memArgLane {
 			d.byte()
 		}
@@ -118,23 +127,36 @@ func (r *Reader) immediates(s shape) {
 	case typeList:
 		d.each(func() { d.valType() })
 	case catchList:
-		r.blockType()
+		d.blockType()
 		d.each(func() {
 			const lastWithTag = 1
+			r.A++
 			if d.byte() <= lastWithTag {
 				d.u32()
 			}
 			d.u32()
 		})
-	case gcOnly:
-		d.fail(errGC)
+	case heapType:
+		r.A = d.heapType()
+	case castBranch:
+		d.byte() // which of the two types are nullable
+		r.A = int64(d.u32())
+		d.heapType()
+		d.heapType()
 	default:
-		d.fail(fmt.Errorf("unknown opcode %#x", uint32(r.Op)))
+		d.fail(r.Op.unknown())
 	}
 }
 
-func (r *Reader) blockType() {
-	if t := r.d.s64(); t < 0 && (ValType(t&0x7f) == refNull || ValType(t&0x7f) == refNonNull) {
-		r.d.s64()
+func (r *Reader) memArg() {
+	const namesOrder, namesMemory, atomics = 1<<4 | 1<<5, 1 << 6, 0xfe
+	alignment := r.d.u32()
+	if alignment&namesOrder != 0 && r.Op>>16 == atomics {
+		r.d.fail(errOrderedAtomics)
 	}
+	if alignment&namesMemory != 0 {
+		r.d.used |= MultiMemory
+		r.B = int64(r.d.u32())
+	}
+	r.A = int64(r.d.u64())
 }

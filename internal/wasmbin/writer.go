@@ -151,7 +151,7 @@ func (w *Writer) RefNull(t ValType) *Writer { return w.Op(RefNull).Type(t) }
 // RefFunc pushes a reference to a function.
 func (w *Writer) RefFunc(function uint32) *Writer { return w.Op(RefFunc).U32(function) }
 
-// MemoryGrow grows the one memory.
+// MemoryGrow grows memory 0.
 func (w *Writer) MemoryGrow() *Writer { return w.Op(MemoryGrow).U32(0) }
 
 // A Vector collects entries that are encoded after their count, as those of

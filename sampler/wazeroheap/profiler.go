@@ -19,6 +19,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/engines"
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/symbol"
@@ -76,6 +77,9 @@ type Profiler struct {
 func New(wasm []byte, config Config) (*Profiler, error) {
 	m, err := wasmbin.Parse(wasm)
 	if err != nil {
+		return nil, err
+	}
+	if err := engines.CheckWazero(m); err != nil {
 		return nil, err
 	}
 	symbols, err := symbol.New(m, config.Symbols...)
