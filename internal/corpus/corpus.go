@@ -1,4 +1,4 @@
-// Package corpus fetches the published modules that heapsample is tested and
+// Package corpus fetches the published modules and packages that heapsample is tested and
 // measured on, and builds a Go guest. None of them is committed.
 package corpus
 
@@ -60,14 +60,21 @@ func Fetch(cache, name string) (string, error) {
 	return path, atomicfile.Write(path, func(w io.Writer) error { return s.fetch(s.pkg, s.file, w) })
 }
 
-// Path is Fetch for a test, which it skips if there is no cache folder.
-func Path(t testing.TB, name string) string {
+// cacheFolder returns the folder that Variable names. Without one, it skips a test,
+// and says what the test wanted.
+func cacheFolder(t testing.TB, wanted string) string {
 	t.Helper()
 	cache := os.Getenv(Variable)
 	if cache == "" {
-		t.Skipf("needs the published module %s: set %s to an absolute folder to fetch it into", name, Variable)
+		t.Skipf("needs %s: set %s to an absolute folder to fetch it into", wanted, Variable)
 	}
-	path, err := Fetch(cache, name)
+	return cache
+}
+
+// Path is Fetch for a test, which it skips if there is no cache folder.
+func Path(t testing.TB, name string) string {
+	t.Helper()
+	path, err := Fetch(cacheFolder(t, "the published module "+name), name)
 	if err != nil {
 		t.Fatal(err)
 	}
