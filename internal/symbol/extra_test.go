@@ -61,8 +61,8 @@ func TestSourceMap(t *testing.T) {
 	}
 }
 
-// vlq encodes numbers that are not negative, for a source map.
-func vlq(numbers ...uint32) string {
+// encodeNumber encodes numbers that are not negative, for a source map.
+func encodeNumber(numbers ...uint32) string {
 	const digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 	var text []byte
 	for _, n := range numbers {
@@ -77,7 +77,7 @@ func vlq(numbers ...uint32) string {
 func TestSourceMapGapsAndLibraries(t *testing.T) {
 	wasm := read(t, "mapped.wasm")
 	first, second, next := nthCall(t, wasm, "stock", 0), nthCall(t, wasm, "stock", 1), nthCall(t, wasm, "label", 0)
-	start := vlq(parse(t, wasm).CodeOffset+first.offset, 0, 6, 2)
+	start := encodeNumber(parse(t, wasm).CodeOffset+first.offset, 0, 6, 2)
 	for _, c := range []struct {
 		name, mappings string
 		at             call
@@ -85,8 +85,8 @@ func TestSourceMapGapsAndLibraries(t *testing.T) {
 	}{
 		{"a mapping holds until the next", start, second, tree.Frame{Name: "stock", File: "lib/a.cpp", Line: 7, Column: 3}},
 		{"but not into the next function", start, next, tree.Frame{Name: "label"}},
-		{"unmapped code", start + "," + vlq(second.offset-first.offset), second, tree.Frame{Name: "stock", File: "lib/a.cpp"}},
-		{"inlined library", start + "," + vlq(second.offset-first.offset, 1, 0, 0), second, tree.Frame{Name: "stock", File: "lib/a.cpp"}},
+		{"unmapped code", start + "," + encodeNumber(second.offset-first.offset), second, tree.Frame{Name: "stock", File: "lib/a.cpp"}},
+		{"inlined library", start + "," + encodeNumber(second.offset-first.offset, 1, 0, 0), second, tree.Frame{Name: "stock", File: "lib/a.cpp"}},
 	} {
 		sourceMap := fmt.Appendf(nil, `{"version": 3, "sourceRoot": "lib/", "sources": ["a.cpp", "c++/v1/vector"], "mappings": %q}`, c.mappings)
 		if got := open(t, wasm, sourceMap).Frames(c.at.function, c.at.offset, true); len(got) != 1 || got[0] != c.want {

@@ -2,7 +2,6 @@ package symbol
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -59,7 +58,7 @@ func beside(m *wasmbin.Module, modulePath string) (found, warnings []string) {
 		return ok
 	}
 	var missing []string
-	for _, section := range []string{"external_debug_info", "sourceMappingURL"} {
+	for _, section := range linkSections {
 		if target := linkTarget(m.Custom(section)); target != "" {
 			// Only a relative link is followed: any other may lead to another machine.
 			folder, relative := filepath.Dir(modulePath), !path.IsAbs(target) && !strings.Contains(target, ":")
@@ -83,11 +82,7 @@ func beside(m *wasmbin.Module, modulePath string) (found, warnings []string) {
 // linkTarget returns the URL in a custom section, with its escapes undone and
 // without a query.
 func linkTarget(section []byte) string {
-	length, size := binary.Uvarint(section)
-	if size <= 0 || length > uint64(len(section)-size) || bytes.HasPrefix(section[size:], []byte("data:")) {
-		return ""
-	}
-	target, _, _ := strings.Cut(string(section[size:][:length]), "?")
+	target, _, _ := strings.Cut(linkURL(section), "?")
 	if unescaped, err := url.PathUnescape(target); err == nil {
 		target = unescaped
 	}

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 
+	"github.com/heapsample/heapsample/internal/vlq"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -38,7 +38,7 @@ func readSourceMap(m *wasmbin.Module, data []byte) (lineTable, error) {
 	var offset, source, line, column, name int64
 	segments := 0
 	for segment := range strings.SplitSeq(strings.TrimSuffix(file.Mappings, ";"), ",") {
-		fields := addFields(segment, &offset, &source, &line, &column, &name)
+		fields := vlq.Add(segment, &offset, &source, &line, &column, &name)
 		if fields != 1 && fields < 4 || offset < 0 || offset > wasmbin.MaxSize || fields > 1 && (source < 0 || source >= int64(len(t.files))) {
 			return lineTable{}, errMappings
 		}
@@ -74,28 +74,4 @@ func mapFits(m *wasmbin.Module, t lineTable, segments int) bool {
 		}
 	}
 	return nearlyAll(good, len(fit))
-}
-
-// addFields adds the numbers in a segment to the running totals, and returns how
-// many it held, or 0 if it is malformed. Each is in base 64, five bits a digit,
-// with the sign in the lowest bit.
-func addFields(segment string, totals ...*int64) (fields int) {
-	const digits, more = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", 32
-	var value int64
-	shift := 0
-	for i := range len(segment) {
-		digit := int64(strings.IndexByte(digits, segment[i]))
-		value |= (digit &^ more) << shift
-		if digit < 0 || fields == len(totals) || shift > 30 || value > math.MaxUint32 {
-			return 0
-		}
-		if shift += 5; digit&more == 0 {
-			*totals[fields] += (value >> 1) * (1 - 2*(value&1))
-			fields, value, shift = fields+1, 0, 0
-		}
-	}
-	if shift != 0 {
-		return 0
-	}
-	return fields
 }

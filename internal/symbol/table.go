@@ -153,6 +153,19 @@ func realName(name string) string {
 // telling reports whether an export's name is more than a minifier's "a" or "Xb".
 func telling(e wasmbin.Export) bool { return e.Kind == wasmbin.KindFunc && len(e.Name) > 2 }
 
+// NameExports takes the real names of minified exports, by their names in the module.
+func (t *Table) NameExports(names map[string]string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.module.Exports {
+		if name := names[e.Name]; name != "" && e.Kind == wasmbin.KindFunc && len(t.exportName(e.Index)) <= len(e.Name) {
+			t.exports[e.Index] = name
+		}
+	}
+	clear(t.functions)
+	clear(t.frames)
+}
+
 func (t *Table) exportName(index uint32) string {
 	if t.exports == nil {
 		t.exports = map[uint32]string{}

@@ -1,0 +1,80 @@
+package script
+
+import (
+	"bytes"
+	"encoding/base64"
+	"net/url"
+	"path/filepath"
+	"strings"
+)
+
+// cutMapLink returns a script's code and the URL of its source map, or "". Only
+// comments may follow the link: elsewhere it is a string, or belongs to one of
+// several scripts in a page.
+func cutMapLink(source []byte) (code []byte, link string) {
+	for code = source; len(code) > 0; {
+		code = bytes.TrimRight(code, " \t\r\n")
+		start := bytes.LastIndexByte(code, '\n') + 1
+		line := code[start:]
+		for _, opening := range []string{"//# sourceMappingURL=", "//@ sourceMappingURL=", "/*# sourceMappingURL="} {
+			if i := bytes.LastIndex(line, []byte(opening)); i >= 0 {
+				link := bytes.TrimSpace(bytes.TrimSuffix(line[i+len(opening):], []byte("*/")))
+				if bytes.ContainsAny(link, "\"'`<") {
+					return source, ""
+				}
+				return code[:start+i], string(link)
+			}
+		}
+		if !bytes.HasPrefix(bytes.TrimSpace(line), []byte("//")) {
+			break
+		}
+		code = code[:start]
+	}
+	return source, ""
+}
+
+// inlineMap returns the content of a link that is a data URL.
+func inlineMap(link string) (data []byte, inline bool, err error) {
+	rest, inline := strings.CutPrefix(link, "data:")
+	if !inline {
+		return nil, false, nil
+	}
+	kind, content, _ := strings.Cut(rest, ",")
+	if strings.HasSuffix(kind, ";base64") {
+		data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(content, "="))
+		return data, true, err
+	}
+	content, err = url.PathUnescape(content)
+	return []byte(content), true, err
+}
+
+// resolve returns what a link means in the file at base, which is a URL or a path.
+func resolve(base, link string) string {
+	if hasScheme(link) {
+		return link
+	}
+	if hasScheme(base) {
+		from, err := url.Parse(base)
+		if err != nil {
+			return link
+		}
+		to, err := from.Parse(link)
+		if err != nil {
+			to = from.ResolveReference(&url.URL{Path: link})
+		}
+		return to.String()
+	}
+	if unescaped, err := url.PathUnescape(link); err == nil {
+		link = unescaped
+	}
+	if filepath.IsAbs(link) {
+		return link
+	}
+	return filepath.Join(filepath.Dir(base), link)
+}
+
+// hasScheme tells a URL from a path, even one that starts with a drive letter.
+func hasScheme(s string) bool {
+	end := strings.IndexAny(s, `:/\`)
+	return end > 1 && s[end] == ':'
+}

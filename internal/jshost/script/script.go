@@ -1,0 +1,161 @@
+// Package script reads what a program's JavaScript says about a stack: the source
+// behind a frame, through the script's source map, and the real names of a
+// module's minified exports, from the glue that loads it.
+package script
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/heapsample/heapsample/tree"
+)
+
+const (
+	// MaxSize is the most bytes in a script or a map that is read.
+	MaxSize = 128 << 20
+	// cacheSize and cacheLength bound the scripts that are kept, in bytes and in
+	// number. The longest unused go first.
+	cacheSize   = 256 << 20
+	cacheLength = 4096
+	maxWarnings = 10
+)
+
+// A Position is a line and a column. Both count from 1, and the column counts
+// UTF-16 units, as in V8. The zero Position is unknown.
+type Position struct{ Line, Column int }
+
+// A Site is one JavaScript frame, as V8 tells it.
+type Site struct {
+	// URL is the script's URL or path.
+	URL string
+	// Name is the function's name in the script, or "".
+	Name string
+	// Start is where the function begins (V8's enclosing line and column), and Call
+	// where it calls the next frame.
+	Start, Call Position
+}
+
+// A Resolver reads each script when it is first asked about it. It is safe for
+// concurrent use.
+type Resolver struct {
+	read func(url string) ([]byte, error)
+
+	mu       sync.Mutex
+	scripts  map[string]*script
+	size     int
+	uses     uint64
+	warnings []string
+}
+
+// A script without a usable source map has neither text nor sourceMap.
+type script struct {
+	text      *text
+	sourceMap *sourceMap
+	size      int
+	lastUse   uint64
+}
+
+// NewResolver returns a Resolver that gets every script and map from read, by URL
+// or path. Scripts name their own maps, so read decides what may be read.
+func NewResolver(read func(url string) ([]byte, error)) *Resolver {
+	return &Resolver{read: read, scripts: map[string]*script{}}
+}
+
+// Frame returns a site's frame in the original source, or in the script where no
+// map covers it. It is located at the function's start or, with byLine, at the call.
+func (r *Resolver) Frame(site Site, byLine bool) tree.Frame {
+	at := site.Start
+	if byLine {
+		at = site.Call
+	}
+	frame := tree.Frame{Name: cmp.Or(site.Name, "(anonymous)"), File: site.URL, Line: at.Line, Column: at.Column}
+	if site.URL == "" {
+		return frame
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.script(site.URL)
+	if s.sourceMap == nil {
+		return frame
+	}
+	if token, ok := s.text.findName(site.Name, site.Start); ok {
+		frame.Name = cmp.Or(s.sourceMap.nameAt(token), frame.Name)
+	}
+	if file, original, ok := s.sourceMap.find(at); ok {
+		frame.File, frame.Line, frame.Column = file, original.Line, original.Column
+	} else if file, _, ok := s.sourceMap.find(site.Call); ok {
+		// A script's top level, or a bundler's wrapper, starts in no source.
+		frame.File, frame.Line, frame.Column = file, 0, 0
+	}
+	return frame
+}
+
+// Warnings names the source maps that were read and could not be used. A map that
+// is missing gives none, since published packages often leave theirs out.
+func (r *Resolver) Warnings() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.warnings)
+}
+
+func (r *Resolver) script(url string) *script {
+	s := r.scripts[url]
+	if s == nil {
+		s = r.load(url)
+		s.size += len(url)
+		r.makeRoom(s.size)
+		r.scripts[url] = s
+		r.size += s.size
+	}
+	r.uses++
+	s.lastUse = r.uses
+	return s
+}
+
+func (r *Resolver) makeRoom(size int) {
+	for len(r.scripts) >= cacheLength || len(r.scripts) > 0 && r.size+size > cacheSize {
+		var oldest string
+		for url, s := range r.scripts {
+			if oldest == "" || s.lastUse < r.scripts[oldest].lastUse {
+				oldest = url
+			}
+		}
+		r.size -= r.scripts[oldest].size
+		delete(r.scripts, oldest)
+	}
+}
+
+func (r *Resolver) load(url string) *script {
+	source, err := r.read(url)
+	if err != nil || len(source) > MaxSize {
+		return &script{}
+	}
+	code, link := cutMapLink(source)
+	if link == "" {
+		return &script{}
+	}
+	mapURL := url
+	data, inline, err := inlineMap(link)
+	if !inline {
+		mapURL = resolve(url, link)
+		if data, err = r.read(mapURL); err != nil {
+			return &script{}
+		}
+	}
+	var m *sourceMap
+	if err == nil {
+		m, err = parseSourceMap(data, mapURL)
+	}
+	if err != nil {
+		warning := fmt.Sprintf("the source map of %.200s is not used (%v), so its frames have the script's own lines; build it again", url, err)
+		if len(r.warnings) < maxWarnings && !slices.Contains(r.warnings, warning) {
+			r.warnings = append(r.warnings, warning)
+		}
+		return &script{}
+	}
+	t := newText(bytes.Clone(code))
+	return &script{text: t, sourceMap: m, size: t.size() + m.size()}
+}

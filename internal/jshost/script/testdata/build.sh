@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Bundles shop.ts with esbuild, and keeps the frames that Node reports for the bundle.
+set -euo pipefail
+cd "$(dirname "$0")"
+"${ESBUILD:-esbuild}" shop.ts --bundle --minify --charset=utf8 --sourcemap --sources-content=false --log-level=warning --outfile=dist/shop.js
+node dist/shop.js >dist/frames.jsonl

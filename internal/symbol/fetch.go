@@ -1,0 +1,76 @@
+package symbol
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// Fetch is Load for a module that came from a URL. It gets the files that the
+// module points to, and those named after it, through read, which decides what may
+// be read.
+func Fetch(m *wasmbin.Module, moduleURL string, read func(url string) ([]byte, error)) (extra [][]byte, warnings []string) {
+	base, err := url.Parse(moduleURL)
+	if err != nil {
+		return nil, nil
+	}
+	var tried, missing []string
+	try := func(file *url.URL) error {
+		if slices.Contains(tried, file.String()) {
+			return nil
+		}
+		tried = append(tried, file.String())
+		data, err := read(file.String())
+		if err != nil {
+			return err
+		}
+		if err := (&Table{module: m}).add(data); err != nil {
+			warnings = append(warnings, fmt.Sprintf("%.200s is not used: %v", path.Base(file.Path), err))
+		} else {
+			extra = append(extra, data)
+		}
+		return nil
+	}
+	for _, section := range linkSections {
+		link := linkURL(m.Custom(section))
+		target, err := base.Parse(link)
+		if link == "" || err != nil {
+			continue
+		}
+		if err := try(target); err != nil {
+			missing = append(missing, fmt.Sprintf(
+				"the module's source locations are in %.100q, which cannot be read (%v); serve it beside the module, or name it with --symbols", link, err))
+			_ = try(base.ResolveReference(&url.URL{Path: path.Base(target.Path)})) // the link's own error says more
+		}
+	}
+	if stem, ok := strings.CutSuffix(path.Base(base.Path), ".wasm"); ok {
+		for _, ending := range companions {
+			_ = try(base.ResolveReference(&url.URL{Path: stem + ending})) // most modules have none
+		}
+	}
+	if len(extra) == 0 && len(warnings) == 0 && !hasDWARF(m) {
+		warnings = missing
+	}
+	return extra, warnings
+}
+
+// linkSections are the custom sections that hold the URL of a file of symbols.
+var linkSections = []string{"external_debug_info", "sourceMappingURL"}
+
+// linkURL returns the URL in one of the linkSections, or "" if there is none to follow.
+func linkURL(section []byte) string {
+	length, size := binary.Uvarint(section)
+	if size <= 0 || length > uint64(len(section)-size) {
+		return ""
+	}
+	link := string(section[size:][:length])
+	if strings.HasPrefix(link, "data:") {
+		return ""
+	}
+	return link
+}
