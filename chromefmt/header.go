@@ -18,6 +18,12 @@ func (e *encoder) header(p *tree.Profile, labelSets []map[string]string) {
 	e.text(`{"version":`).int(version).text(`,"view":`).string(string(p.View)).text(`,"interval":`).int(p.Interval)
 	// The seed is a string because JavaScript would round a number above 2^53.
 	e.text(`,"seed":"`).uint(p.Seed).text(`","module":`).string(p.Module).text(`,"run":`).string(p.Run)
+	if p.Build != "" {
+		e.text(`,"build":`).string(p.Build)
+	}
+	if len(p.Builds) > 0 {
+		e.text(`,"builds":`).strings(p.Builds)
+	}
 	e.text(`,"warnings":[`)
 	for i, warning := range p.Warnings {
 		e.comma(i).string(warning)
@@ -25,6 +31,9 @@ func (e *encoder) header(p *tree.Profile, labelSets []map[string]string) {
 	e.text("]")
 	if m := p.Memory; m != nil {
 		e.text(`,"memory":{"size":`).int(m.Size)
+		if m.Instances != 0 {
+			e.text(`,"instances":`).int(int64(m.Instances))
+		}
 		for i, part := range parts(m) {
 			e.text(",").string(partKeys[i]).text(`:{"bytes":`).int(part.Bytes).text(`,"certainty":`).string(string(part.Certainty)).text("}")
 		}
@@ -39,13 +48,17 @@ func (e *encoder) header(p *tree.Profile, labelSets []map[string]string) {
 	}
 	e.text(`,"labelSets":[`)
 	for i, set := range labelSets {
-		e.comma(i).text("{")
-		for j, key := range slices.Sorted(maps.Keys(set)) {
-			e.comma(j).string(key).text(":").string(set[key])
-		}
-		e.text("}")
+		e.comma(i).strings(set)
 	}
 	e.text("]}")
+}
+
+func (e *encoder) strings(set map[string]string) {
+	e.text("{")
+	for i, key := range slices.Sorted(maps.Keys(set)) {
+		e.comma(i).string(key).text(":").string(set[key])
+	}
+	e.text("}")
 }
 
 var partKeys = []string{"static", "live", "held", "outside"}
@@ -71,6 +84,10 @@ func (d *decoder) header() {
 			p.Seed = d.uint(d.value(), "seed")
 		case "module":
 			p.Module = d.string(d.value(), "module")
+		case "build":
+			p.Build = d.string(d.value(), "build")
+		case "builds":
+			p.Builds = d.strings("a module's build")
 		case "run":
 			p.Run = d.string(d.value(), "run")
 		case "warnings":
@@ -80,7 +97,7 @@ func (d *decoder) header() {
 		case "failure":
 			d.failure()
 		case "labelSets":
-			d.array(func() { d.entry(); d.labelSets = append(d.labelSets, d.labels()) })
+			d.array(func() { d.entry(); d.labelSets = append(d.labelSets, d.strings("a label")) })
 		default:
 			d.skip()
 		}
@@ -100,6 +117,9 @@ func (d *decoder) entry() {
 func (d *decoder) memory() {
 	v, m := d.value(), &tree.Account{}
 	m.Size = d.int(v.Get("size"), "the memory's size")
+	if instances := optional(v, "instances"); instances != nil {
+		m.Instances = int(d.int(instances, "the number of instances"))
+	}
 	for i, part := range parts(m) {
 		part.Bytes = d.int(v.Get(partKeys[i], "bytes"), "the size of a part of memory")
 		part.Certainty = tree.Certainty(d.string(v.Get(partKeys[i], "certainty"), "certainty"))
@@ -126,14 +146,14 @@ func (d *decoder) failure() {
 	d.profile.Failure = f
 }
 
-func (d *decoder) labels() (set map[string]string) {
+func (d *decoder) strings(what string) (set map[string]string) {
 	d.object(func(key []byte) {
 		if set == nil {
 			set = map[string]string{}
 		}
 		d.entry()
 		name := string(key)
-		set[name] = d.string(d.value(), "a label")
+		set[name] = d.string(d.value(), what)
 	})
 	return set
 }

@@ -163,6 +163,12 @@ func (d *decoder) frame() tree.Frame {
 			f.File = fmt.Sprintf("(script %.0f)", id)
 		}
 	}
+	if module := optional(v, "heapsampleModule"); module != nil {
+		f.Module = d.string(module, "a frame's module")
+		if f.File == moduleURL(f.Module) {
+			f.File = ""
+		}
+	}
 	f.Line, f.Column = d.position(v, "lineNumber"), d.position(v, "columnNumber")
 	if exact := v.GetArray("heapsample"); len(exact) == 2 {
 		f.Name, f.File = d.base64(exact[0]), d.base64(exact[1])

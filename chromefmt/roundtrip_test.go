@@ -45,6 +45,7 @@ func anyProfile(t *rapid.T) *tree.Profile {
 	p.View = rapid.SampledFrom([]tree.View{"", tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory}).Draw(t, "view")
 	p.Interval, p.Seed = rapid.Int64Min(0).Draw(t, "interval"), rapid.Uint64().Draw(t, "seed")
 	p.Module, p.Run, p.Warnings = text.Draw(t, "module"), text.Draw(t, "run"), rapid.SliceOfN(text, 0, 3).Draw(t, "warnings")
+	p.Build, p.Builds = text.Draw(t, "build"), rapid.MapOfN(text, text, 0, 2).Draw(t, "builds")
 	p.Memory = rapid.Ptr(rapid.Make[tree.Account](), true).Draw(t, "memory")
 	if rapid.Bool().Draw(t, "failed") {
 		p.Failure = &tree.Failure{Size: rapid.Uint64().Draw(t, "request"), Grow: rapid.Bool().Draw(t, "grow"), Stack: stack.Draw(t, "failure"), Count: rapid.Int64Min(1).Draw(t, "failures")}

@@ -33,7 +33,7 @@ func indexNodes(p *tree.Profile, labels labelIndex) (nodes map[*tree.Node]*nodeI
 		switch {
 		case !inRange(n.Self) || bytes > maxFigure:
 			err = fmt.Errorf("the figures of %.60q are negative or out of range: %+v", n.Name, n.Self)
-		case len(n.Name)+len(n.File) > maxFrameText:
+		case len(n.Name)+len(n.File)+2*len(n.Module) > maxFrameText:
 			err = fmt.Errorf("the name %.60q is over 512 KiB long; shorten or strip it", n.Name)
 		case len(path)-1 > maxDepth:
 			err = errUnreadable
@@ -49,7 +49,7 @@ func indexNodes(p *tree.Profile, labels labelIndex) (nodes map[*tree.Node]*nodeI
 		}
 		info.sampled += s.Bytes
 	}
-	entries := len(p.Warnings)
+	entries := len(p.Warnings) + len(p.Builds)
 	for _, set := range labels.sets {
 		entries += 1 + len(set)
 	}

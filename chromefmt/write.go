@@ -1,6 +1,6 @@
 // Package chromefmt reads and writes the .heapprofile files of V8 and Chrome
-// DevTools. What that format lacks is kept under keys named "heapsample", which
-// other readers ignore; docs/format.md describes them.
+// DevTools. What that format lacks is kept under keys that begin "heapsample",
+// which other readers ignore; docs/format.md describes them.
 package chromefmt
 
 import (
@@ -18,8 +18,8 @@ import (
 )
 
 // Write writes p as a .heapprofile. Equal profiles give equal bytes, and Read
-// gives the profile back, except that text outside frames (a label, say) has
-// U+FFFD for each byte that is not UTF-8.
+// gives the profile back, except that text other than a frame's name and file
+// has U+FFFD for each byte that is not UTF-8.
 //
 // More than 4 million samples are written as their sums, by [tree.Profile.Sums].
 // Write fails if the profile is still past the limits of Read, if a figure is
@@ -34,7 +34,7 @@ func Write(w io.Writer, p *tree.Profile) error {
 	if err != nil {
 		return err
 	}
-	e := encoder{out: bufio.NewWriterSize(&boundedWriter{w, maxBytes}, 64<<10), nodes: nodes, scripts: map[string]int{"": 0}}
+	e := encoder{out: bufio.NewWriterSize(&boundedWriter{w, maxBytes}, 64<<10), nodes: nodes, scripts: map[script]int{{}: 0}}
 	e.text(`{"heapsample":`).header(p, labels.sets)
 	e.text(",\n" + `"head":`).node(p.Root)
 	e.text(",\n" + `"samples":[`)
@@ -50,8 +50,15 @@ func Write(w io.Writer, p *tree.Profile) error {
 type encoder struct {
 	out     *bufio.Writer
 	nodes   map[*tree.Node]*nodeInfo
-	scripts map[string]int
+	scripts map[script]int
 }
+
+// A script is what DevTools takes for one source: a file within a module.
+type script struct{ module, file string }
+
+// moduleURL stands in for the file of a function that has none, so that DevTools
+// shows its module.
+func moduleURL(module string) string { return "wasm://wasm/" + module }
 
 type nodeInfo struct {
 	id int
@@ -77,17 +84,24 @@ func (e *encoder) node(n *tree.Node) {
 	e.text("]}")
 }
 
-// frame gives each file its own scriptId, because DevTools tells functions apart
-// by that and not by the url.
+// frame gives each file of each module its own scriptId, because DevTools tells
+// functions apart by that and not by the url.
 func (e *encoder) frame(f tree.Frame) {
-	script, ok := e.scripts[f.File]
+	id, ok := e.scripts[script{f.Module, f.File}]
 	if !ok {
-		script = len(e.scripts)
-		e.scripts[f.File] = script
+		id = len(e.scripts)
+		e.scripts[script{f.Module, f.File}] = id
 	}
-	e.text(`{"functionName":`).string(f.Name).text(`,"scriptId":"`).int(int64(script)).text(`","url":`).string(f.File)
+	url := f.File
+	if url == "" && f.Module != "" {
+		url = moduleURL(f.Module)
+	}
+	e.text(`{"functionName":`).string(f.Name).text(`,"scriptId":"`).int(int64(id)).text(`","url":`).string(url)
 	e.text(`,"lineNumber":`).int(int64(f.Line) - 1).text(`,"columnNumber":`).int(int64(f.Column) - 1)
-	if !utf8.ValidString(f.Name) || !utf8.ValidString(f.File) {
+	if f.Module != "" {
+		e.text(`,"heapsampleModule":`).string(f.Module)
+	}
+	if !utf8.ValidString(f.Name) || !utf8.ValidString(f.File) || f.Module != "" && f.File == moduleURL(f.Module) {
 		encode := base64.StdEncoding.EncodeToString
 		e.text(`,"heapsample":[`).string(encode([]byte(f.Name))).text(",").string(encode([]byte(f.File))).text("]")
 	}

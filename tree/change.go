@@ -6,9 +6,10 @@ import "math"
 type Change struct {
 	Before, After Estimate
 
-	// Before is shared and lost together, and After is shared and gained. The
-	// three rest on different samples, so their errors are independent.
-	shared, lost, gained          Estimate
+	// shared is the part of both that rests on the same samples. The rest of Before
+	// was lost, and the rest of After gained. The three rest on different samples,
+	// so their errors are independent.
+	shared                        Estimate
 	intervalBefore, intervalAfter float64
 }
 
@@ -19,13 +20,25 @@ func (c Change) Net() Estimate { return c.Excess(1) }
 // beyond 5%. Samples that the two profiles share cancel, and so does their error.
 // The variance allows for blocks that neither profile happened to sample.
 func (c Change) Excess(factor float64) Estimate {
-	rest := 1 - factor
+	lost, gained, rest := without(c.Before, c.shared), without(c.After, c.shared), 1-factor
 	return Estimate{
-		Bytes:    c.gained.Bytes - factor*c.lost.Bytes + rest*c.shared.Bytes,
-		Objects:  c.gained.Objects - factor*c.lost.Objects + rest*c.shared.Objects,
-		Variance: cautious(c.gained, c.intervalAfter) + factor*factor*cautious(c.lost, c.intervalBefore) + rest*rest*c.shared.Variance,
-		Samples:  c.gained.Samples + c.lost.Samples,
+		Bytes:    gained.Bytes - factor*lost.Bytes + rest*c.shared.Bytes,
+		Objects:  gained.Objects - factor*lost.Objects + rest*c.shared.Objects,
+		Variance: cautious(gained, c.intervalAfter) + factor*factor*cautious(lost, c.intervalBefore) + rest*rest*c.shared.Variance,
+		Samples:  gained.Samples + lost.Samples,
 	}
+}
+
+// add sums the changes of different blocks.
+func (c *Change) add(other Change) {
+	c.Before, c.After, c.shared = c.Before.Add(other.Before), c.After.Add(other.After), c.shared.Add(other.shared)
+}
+
+func without(whole, part Estimate) Estimate {
+	if whole.Samples == part.Samples && whole.Bytes-part.Bytes < min(0.5, 1e-9*whole.Bytes) {
+		return Estimate{} // the same samples, added in another order
+	}
+	return Estimate{whole.Bytes - part.Bytes, max(0, whole.Objects-part.Objects), math.Abs(whole.Variance - part.Variance), max(0, whole.Samples-part.Samples)}
 }
 
 // Noise reports whether the net change is within two standard errors of zero.
@@ -47,25 +60,4 @@ func cautious(e Estimate, interval float64) float64 {
 	// last term is 0 for small blocks, whose variance is interval times bytes.
 	missed := min(8*e.Variance, 10*interval*interval, max(0, interval*e.Bytes-e.Variance))
 	return e.Variance + empty + missed
-}
-
-// intervalOf returns p's interval, a bound on it if it is not stated, or 0 if p is
-// exact.
-func intervalOf(p *Profile) float64 {
-	if p.Interval == 1 || p.View == Growth {
-		return 0
-	}
-	interval := float64(p.Interval)
-	if interval == 0 {
-		// For small blocks, the variance is the interval times the bytes.
-		p.Root.Walk(func(path []*Node) {
-			if self := path[len(path)-1].Self; self.Bytes > 0 {
-				interval = max(interval, self.Variance/self.Bytes)
-			}
-		})
-	}
-	if interval == 0 {
-		interval = 512 << 10 // the default, both here and in Node
-	}
-	return interval
 }

@@ -3,7 +3,7 @@ package tree
 import (
 	"cmp"
 	"fmt"
-	"math"
+	"iter"
 	"slices"
 )
 
@@ -30,131 +30,184 @@ type FunctionChange struct {
 //
 // Between two live, total or growth snapshots of one recording, the samples that
 // both hold cancel exactly. Profiles of different recordings may come from
-// different builds, so their functions are matched by name, and by the last part
-// of the file's path only where one name is used in several files.
+// different builds, so their functions are matched by name, and by module or the
+// last part of the file's path only where that tells two of one name apart.
+// Functions that have only a number are not matched across modules or builds.
 func Compare(before, after *Profile) (*Diff, error) {
 	if err := sameView(before, after); err != nil {
 		return nil, err
 	}
-	d := &Diff{}
 	sameRun := before.Run != "" && before.Run == after.Run && before.Interval == after.Interval
-	rename := func(f Frame) Frame { return f }
-	if !sameRun {
-		rename, d.Warnings = matchFunctions(before, after)
-	}
-	var joined Builder
-	newNodes, oldNodes := joined.graft(after.Root, rename), joined.graft(before.Root, rename)
-
-	var s split
+	c := comparison{matching: matchFunctions(before, after, sameRun), shared: func([]member, Change) Estimate { return Estimate{} }}
 	switch {
 	case sameRun && after.View == Live:
-		s = splitByBlock(before, after, oldNodes, newNodes)
+		c.shared = sharedBlocks(before, after)
 	case sameRun && (after.View == Total || after.View == Growth):
-		s = splitCumulative(selfByNode(before, oldNodes), selfByNode(after, newNodes))
-	default:
-		s = split{lost: selfByNode(before, oldNodes), gained: selfByNode(after, newNodes)}
+		c.shared = sharedHistory
 	}
+	blank := Change{intervalBefore: before.WidestInterval(), intervalAfter: after.WidestInterval()}
+	c.functions, c.onStack = make([]FunctionChange, len(c.shown)), make([]int32, len(c.shown))
+	for i, frame := range c.shown {
+		c.functions[i] = FunctionChange{*frame, blank, blank}
+	}
+	_, grown := c.visit([]member{{before.Root, earlier, rootFunction}, {after.Root, later, rootFunction}})
 
-	root := joined.Profile().Root
-	shared, lost, gained := sumByFrame(root, s.shared.of), sumByFrame(root, s.lost.of), sumByFrame(root, s.gained.of)
-	intervalBefore, intervalAfter := intervalOf(before), intervalOf(after)
-	change := func(shared, lost, gained Estimate) Change {
-		return Change{shared.Add(lost), shared.Add(gained), shared, lost, gained, intervalBefore, intervalAfter}
+	root := c.functions[rootFunction]
+	d := &Diff{Total: root.Total, Functions: c.functions, Warnings: c.warnings}
+	if root.Self.Before.Bytes+root.Self.After.Bytes == 0 {
+		d.Functions = d.Functions[1:] // the root is no function
 	}
-	d.Total = change(shared[0].Total, lost[0].Total, gained[0].Total)
-	for i := range shared {
-		f := FunctionChange{shared[i].Frame, change(shared[i].Self, lost[i].Self, gained[i].Self), change(shared[i].Total, lost[i].Total, gained[i].Total)}
-		if i > 0 || f.Self.Before.Bytes+f.Self.After.Bytes > 0 { // the root is no function
-			d.Functions = append(d.Functions, f)
-		}
+	sortByGrowth(d.Functions)
+
+	d.Growth = &Profile{Root: cmp.Or(grown, &Node{Frame: root.Frame}), Samples: c.grown, View: after.View, Module: after.Module, Build: after.Build, Builds: c.builds}
+	if before.Interval == after.Interval {
+		d.Growth.Interval = after.Interval
 	}
-	slices.SortStableFunc(d.Functions, func(a, b FunctionChange) int { return cmp.Compare(b.Self.Net().Bytes, a.Self.Net().Bytes) })
-	d.Growth = s.growth(&joined, before, after, d)
+	note := fmt.Sprintf("this is a difference of two profiles: it has only the stacks that grew, noise included; the net change was %+.0f bytes", d.Total.Net().Bytes)
+	d.Growth.Warnings = distinct(slices.Concat([]string{note}, before.Warnings, after.Warnings, d.Warnings))
 	return d, nil
 }
 
-// A split divides the bytes of each node of the joined tree by which of the two
-// profiles have them.
-type split struct{ shared, lost, gained byNode }
+// The two profiles of a comparison, as indices.
+const (
+	earlier = iota
+	later
+)
 
-type byNode map[*Node]Estimate
-
-func (m byNode) of(n *Node) Estimate     { return m[n] }
-func (m byNode) add(n *Node, e Estimate) { m[n] = m[n].Add(e) }
-
-func selfByNode(p *Profile, joined map[*Node]*Node) byNode {
-	m := byNode{}
-	p.Root.Walk(func(path []*Node) {
-		if n := path[len(path)-1]; n.Self != (Estimate{}) {
-			m.add(joined[n], n.Self)
-		}
-	})
-	return m
+// A comparison walks two trees in step. It builds no tree of both, which would
+// take more memory than they do.
+type comparison struct {
+	matching
+	// shared returns the part of a stack's own bytes that is the same samples in
+	// both profiles.
+	shared    func(stack []member, self Change) Estimate
+	functions []FunctionChange
+	onStack   []int32  // for each function, how many of its frames are open
+	grown     []Sample // one for each stack that grew
 }
 
-// splitByBlock is for live snapshots, in which an ordinal names a block.
-func splitByBlock(before, after *Profile, oldNodes, newNodes map[*Node]*Node) split {
-	s := split{byNode{}, byNode{}, byNode{}}
-	old := before.wholeSamples()
-	unmatched := make(map[uint64]int, len(old))
-	matched := make([]bool, len(old))
-	for i, sample := range old {
-		unmatched[sample.Ordinal] = i
-	}
-	for _, sample := range after.wholeSamples() {
-		node := newNodes[sample.Node]
-		if i, ok := unmatched[sample.Ordinal]; ok && sample.Size > 0 && old[i].Estimate == sample.Estimate && oldNodes[old[i].Node] == node {
-			delete(unmatched, sample.Ordinal)
-			matched[i] = true
-			s.shared.add(node, sample.Estimate)
+// A member is a node of either profile.
+type member struct {
+	node           *Node
+	side, function int32
+}
+
+// visit takes the nodes that stand for one stack. It returns the change at and
+// below them, and the tree of what grew there, or nil.
+func (c *comparison) visit(stack []member) (total Change, grown *Node) {
+	var callees []member
+	for _, m := range stack {
+		if m.side == earlier {
+			total.Before = total.Before.Add(m.node.Self)
 		} else {
-			s.gained.add(node, sample.Estimate)
+			total.After = total.After.Add(m.node.Self)
+		}
+		for _, child := range m.node.Children {
+			callees = append(callees, member{child, m.side, c.function(m.side, child.Frame)})
 		}
 	}
-	for i, sample := range old {
-		if !matched[i] {
-			s.lost.add(oldNodes[sample.Node], sample.Estimate)
-		}
+	total.shared = c.shared(stack, total)
+	number := stack[0].function
+	function := &c.functions[number]
+	function.Self.add(total)
+	if net := total.Net(); net.Bytes >= 0.5 {
+		net.Objects = max(0, net.Objects)
+		grown = &Node{Frame: function.Frame, Self: net}
+		c.grown = append(c.grown, Sample{Node: grown, Estimate: net, Ordinal: uint64(len(c.grown) + 1)})
 	}
-	return s
+
+	c.onStack[number]++
+	slices.SortFunc(callees, func(a, b member) int { return cmp.Compare(a.function, b.function) })
+	for same := range runs(callees, func(a, b member) bool { return a.function == b.function }) {
+		below, child := c.visit(same)
+		total.add(below)
+		if child == nil {
+			continue
+		}
+		if grown == nil {
+			grown = &Node{Frame: function.Frame}
+		}
+		grown.Children = append(grown.Children, child)
+	}
+	c.onStack[number]--
+	if c.onStack[number] == 0 { // a block counts once, however often the function recurs
+		function.Total.add(total)
+	}
+	return total, grown
 }
 
-// splitCumulative is for snapshots of which the later contains the earlier. They
-// may be given in either order.
-func splitCumulative(before, after byNode) split {
-	s := split{byNode{}, before, after}
-	for node, old := range before {
-		if now := after[node]; now.Bytes >= old.Bytes {
-			s.shared[node], s.lost[node], s.gained[node] = old, Estimate{}, without(now, old)
-		} else {
-			s.shared[node], s.lost[node], s.gained[node] = now, without(old, now), Estimate{}
+// runs yields each stretch of neighbours that are the same.
+func runs[T any](list []T, same func(a, b T) bool) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for start, end := 0, 0; start < len(list); start = end {
+			for end = start + 1; end < len(list) && same(list[start], list[end]); {
+				end++
+			}
+			if !yield(list[start:end]) {
+				return
+			}
 		}
 	}
-	return s
 }
 
-func without(whole, part Estimate) Estimate {
-	if whole.Samples == part.Samples && whole.Bytes-part.Bytes < 1e-9*whole.Bytes {
-		return Estimate{} // the same samples, added in another order
-	}
-	return Estimate{whole.Bytes - part.Bytes, max(0, whole.Objects-part.Objects), math.Abs(whole.Variance - part.Variance), max(0, whole.Samples-part.Samples)}
-}
-
-// growth fills the joined tree with what each stack gained on balance.
-func (s split) growth(joined *Builder, before, after *Profile, d *Diff) *Profile {
-	p := joined.Profile()
-	p.Root.Walk(func(path []*Node) {
-		n := path[len(path)-1]
-		if net := (Change{lost: s.lost[n], gained: s.gained[n]}).Net(); net.Bytes >= 0.5 {
-			net.Objects = max(0, net.Objects)
-			joined.Add(Sample{Node: n, Estimate: net, Ordinal: uint64(len(p.Samples) + 1)})
+// sharedBlocks is for live snapshots, in which an ordinal names a block.
+func sharedBlocks(before, after *Profile) func([]member, Change) Estimate {
+	var byNode [2]map[*Node][]*Sample
+	for side, p := range []*Profile{earlier: before, later: after} {
+		byNode[side] = map[*Node][]*Sample{}
+		samples := p.wholeSamples()
+		for i, s := range samples {
+			if s.Size > 0 {
+				byNode[side][s.Node] = append(byNode[side][s.Node], &samples[i])
+			}
 		}
-	})
-	p.View, p.Module = after.View, after.Module
-	if before.Interval == after.Interval {
-		p.Interval = after.Interval
 	}
-	note := fmt.Sprintf("this is a difference of two profiles: it has only the stacks that grew, noise included; the net change was %+.0f bytes", d.Total.Net().Bytes)
-	p.Warnings = distinct(slices.Concat([]string{note}, before.Warnings, after.Warnings, d.Warnings))
-	return p.Filter(func(Sample) bool { return true }) // drops the empty stacks
+	return func(stack []member, _ Change) (shared Estimate) {
+		var blocks [2][]*Sample
+		for _, m := range stack {
+			blocks[m.side] = append(blocks[m.side], byNode[m.side][m.node]...)
+		}
+		unmatched := map[uint64]*Sample{}
+		for _, s := range blocks[earlier] {
+			unmatched[s.Ordinal] = s
+		}
+		for _, s := range blocks[later] {
+			if old := unmatched[s.Ordinal]; old != nil && old.Estimate == s.Estimate {
+				delete(unmatched, s.Ordinal)
+				shared = shared.Add(s.Estimate)
+			}
+		}
+		return shared
+	}
+}
+
+// sharedHistory is for snapshots of which the later contains the earlier. They may
+// be given in either order.
+func sharedHistory(_ []member, self Change) Estimate {
+	if self.After.Bytes >= self.Before.Bytes {
+		return self.Before
+	}
+	return self.After
+}
+
+// sortByGrowth is a stable sort that moves each of the large elements only once.
+func sortByGrowth(functions []FunctionChange) {
+	type key struct {
+		net  float64
+		from int
+	}
+	keys := make([]key, len(functions))
+	for i := range functions {
+		keys[i] = key{functions[i].Self.Net().Bytes, i}
+	}
+	slices.SortFunc(keys, func(a, b key) int { return cmp.Or(cmp.Compare(b.net, a.net), a.from-b.from) })
+	for start := range keys {
+		first, to := functions[start], start
+		for keys[to].from != start {
+			from := keys[to].from
+			functions[to], keys[to].from = functions[from], to
+			to = from
+		}
+		functions[to], keys[to].from = first, to
+	}
 }

@@ -23,6 +23,6 @@ func (e Estimate) Add(other Estimate) Estimate {
 	return Estimate{e.Bytes + other.Bytes, e.Objects + other.Objects, e.Variance + other.Variance, e.Samples + other.Samples}
 }
 
-// StdErr returns the standard error of Bytes. The truth lies within two of
-// them about 95 times in 100.
+// StdErr returns the standard error of Bytes. Given many samples, the truth lies
+// within two of them about 95 times in 100. [Estimate.Bounds] holds for few too.
 func (e Estimate) StdErr() float64 { return math.Sqrt(e.Variance) }

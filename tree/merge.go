@@ -11,6 +11,10 @@ import (
 // Merge returns a new profile that is the sum of profiles of one view. Labels and
 // warnings are kept. Seed, Run, Memory and Failure belong to one recording, and
 // are not.
+//
+// Functions of one name are added up. But if the profiles are of different modules
+// or builds, each function that has only a number is given its Frame.Module, and
+// each sample a "module" label.
 func Merge(profiles ...*Profile) (*Profile, error) {
 	if len(profiles) == 0 {
 		return nil, errors.New("there is no profile to merge")
@@ -18,8 +22,9 @@ func Merge(profiles ...*Profile) (*Profile, error) {
 	var b Builder
 	sum := b.Profile()
 	sum.Interval = profiles[0].Interval
-	var modules []string
-	for _, p := range profiles {
+	modules, family := indexModules(profiles), countRelatives(profiles)
+	var names []string
+	for i, p := range profiles {
 		if err := sameView(profiles[0], p); err != nil {
 			return nil, err
 		}
@@ -28,38 +33,51 @@ func Merge(profiles ...*Profile) (*Profile, error) {
 			sum.Interval = 0
 		}
 		if p.Module != "" {
-			modules = append(modules, p.Module)
+			names = append(names, p.Module)
+		}
+		sum.Warnings = append(sum.Warnings, p.Warnings...)
+		if family.byRun[p.Run] > 1 {
+			sum.Warnings = append(sum.Warnings, "snapshots of one recording were added up, so a block that is in several of them counts several times")
 		}
 		// The errors of n profiles that share samples do not average out. At worst
 		// they are equal, and the variance of the sum is n times the sum of theirs.
-		related, warning := relatives(p, profiles)
-		sum.Warnings = append(append(sum.Warnings, p.Warnings...), warning...)
-		nodes := b.graft(p.Root, func(f Frame) Frame { return f })
+		related := float64(family.of(p))
+		nodes := b.graft(p.Root, func(f Frame) Frame { return modules.place(i, f) })
+		label := modules.labeller(i)
 		for _, s := range p.wholeSamples() {
-			s.Node, s.Ordinal = nodes[s.Node], uint64(len(sum.Samples)+1)
-			s.Variance *= float64(related)
+			s.Node, s.Ordinal, s.Labels = nodes[s.Node], uint64(len(sum.Samples)+1), label(s.Labels)
+			s.Variance *= related
 			b.Add(s)
 		}
 	}
-	sum.Module, sum.Warnings = strings.Join(distinct(modules), ", "), distinct(sum.Warnings)
+	sum.Module, sum.Warnings = strings.Join(distinct(names), ", "), distinct(sum.Warnings)
+	sum.Build, sum.Builds = modules.build, modules.builds
 	return sum, nil
 }
 
-// relatives counts the profiles that may share samples with p, itself included.
-func relatives(p *Profile, profiles []*Profile) (n int, warnings []string) {
-	sameRun, sameSeed := 0, 0
-	for _, q := range profiles {
-		if p.Run != "" && q.Run == p.Run {
-			sameRun++
-		}
-		if p.Seed != 0 && q.Seed == p.Seed && p.Interval > 1 {
-			sameSeed++
-		}
+// relatives counts the profiles that may share samples.
+type relatives struct {
+	byRun  map[string]int
+	bySeed map[uint64]int
+}
+
+func countRelatives(profiles []*Profile) relatives {
+	r := relatives{map[string]int{}, map[uint64]int{}}
+	for _, p := range profiles {
+		r.byRun[p.Run]++
+		r.bySeed[p.Seed]++
 	}
-	if sameRun > 1 {
-		warnings = []string{"snapshots of one recording were added up, so a block that is in several of them counts several times"}
+	delete(r.byRun, "")
+	delete(r.bySeed, 0)
+	return r
+}
+
+// of counts those of p, itself included.
+func (r relatives) of(p *Profile) int {
+	if p.Interval <= 1 {
+		return max(1, r.byRun[p.Run])
 	}
-	return max(1, sameRun, sameSeed), warnings
+	return max(1, r.byRun[p.Run], r.bySeed[p.Seed])
 }
 
 // sameView takes V8's files for live ones, which they are unless asked otherwise.

@@ -40,6 +40,8 @@ type Profile struct {
 	// Build is a digest of the module's code, which tells two builds of one name
 	// apart. It is empty if unknown, or if the profile is of several modules.
 	Build string
+	// Builds holds that digest for each Frame.Module, in a profile of several modules.
+	Builds map[string]string
 	// Run is shared by the snapshots of one recording, in which equal ordinals
 	// mean the same block. It is empty if the profile has no such sibling.
 	Run string

@@ -20,7 +20,7 @@ type Function struct {
 // profile taken by line, each call site is listed apart. The root is listed only
 // if it has bytes of its own.
 func (p *Profile) Rank() []Function {
-	functions := sumByFrame(p.Root, func(n *Node) Estimate { return n.Self })
+	functions := sumByFrame(p.Root)
 	if p.Root.Self == (Estimate{}) {
 		functions = functions[1:]
 	}
@@ -40,18 +40,18 @@ func compareFrames(a, b Frame) int {
 	if a.Name != b.Name {
 		return strings.Compare(a.Name, b.Name)
 	}
-	return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	return cmp.Or(strings.Compare(a.Module, b.Module), strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 }
 
 // sumByFrame adds up the nodes that have the same frame, in one pass. The root comes
 // first, and shares its entry with no other node.
-func sumByFrame(root *Node, self func(*Node) Estimate) []Function {
+func sumByFrame(root *Node) []Function {
 	functions := []Function{{Frame: root.Frame}}
 	onStack := []int{0} // for each function, how many of its frames are open
 	index := map[Frame]int{}
 	var visit func(n *Node, i int) Estimate
 	visit = func(n *Node, i int) Estimate {
-		total := self(n)
+		total := n.Self
 		functions[i].Self = functions[i].Self.Add(total)
 		onStack[i]++
 		for _, child := range n.Children {

@@ -77,9 +77,13 @@ func readMerged(c console, paths []string) (*tree.Profile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot add up the profiles: %w", err)
 	}
-	printWarnings(c, "", slices.DeleteFunc(slices.Clone(sum.Warnings), func(warning string) bool {
-		return slices.ContainsFunc(profiles, func(p *tree.Profile) bool { return slices.Contains(p.Warnings, warning) })
-	}))
+	printed := map[string]bool{}
+	for _, p := range profiles {
+		for _, warning := range p.Warnings {
+			printed[warning] = true
+		}
+	}
+	printWarnings(c, "", slices.DeleteFunc(slices.Clone(sum.Warnings), func(warning string) bool { return printed[warning] }))
 	return sum, nil
 }
 

@@ -162,7 +162,7 @@ func (f *patternFlag) stacks(p *tree.Profile) map[*tree.Node]bool {
 		n := path[last]
 		match, known := matches[n.Frame]
 		if !known {
-			match = f.regexp.MatchString(cmp.Or(n.Name, report.Name(n.Frame))) || n.File != "" && f.regexp.MatchString(n.File)
+			match = f.regexp.MatchString(cmp.Or(n.Name, report.Name(n.Frame))) || n.File != "" && f.regexp.MatchString(n.File) || n.Module != "" && f.regexp.MatchString(n.Module)
 			matches[n.Frame] = match
 		}
 		if match || found[path[last-1]] {

@@ -32,18 +32,18 @@ func Write(w io.Writer, p *tree.Profile) error {
 func eachStack(p *tree.Profile, visit func(stack []byte, bytes float64)) {
 	var stack []byte
 	var ends []int // where the stack of each open node ends
-	names := map[string]string{}
+	names := map[tree.Frame]string{}
 	p.Root.Walk(func(path []*tree.Node) {
 		depth, node := len(path)-1, path[len(path)-1]
-		if names[node.Name] == "" {
-			names[node.Name] = escape(report.Name(node.Frame))
+		if names[node.Frame] == "" {
+			names[node.Frame] = escape(report.QualifiedName(node.Frame))
 		}
 		if depth <= 1 { // the root is no function, and shows only for bytes of its own
 			stack = stack[:0]
 		} else {
 			stack = append(stack[:ends[depth-1]], ';')
 		}
-		stack = append(stack, names[node.Name]...)
+		stack = append(stack, names[node.Frame]...)
 		ends = append(ends[:depth], len(stack))
 		if bytes := math.Round(node.Self.Bytes); bytes > 0 {
 			visit(stack, bytes)

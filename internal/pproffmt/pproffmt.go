@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/heapsample/heapsample/internal/funcname"
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -29,14 +30,16 @@ func Write(w io.Writer, live, total *tree.Profile) error {
 	}
 	b := builder{
 		locations: map[tree.Frame]*profile.Location{},
-		functions: map[[2]string]*profile.Function{},
+		functions: map[tree.Frame]*profile.Function{},
+		mappings:  map[string]*profile.Mapping{},
+		comments:  map[string]bool{},
 		samples:   map[sampleKey]*profile.Sample{},
 		stacks:    map[stack]int{},
 	}
 	main := cmp.Or(live, total)
 	b.out.PeriodType, b.out.Period = &profile.ValueType{Type: "space", Unit: "bytes"}, main.Interval
-	// The flags tell pprof not to look for a binary to take symbols from.
-	b.out.Mapping = []*profile.Mapping{{ID: 1, File: report.Text(main.Module), HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}}
+	b.builds = main.Builds
+	b.mappings[""] = b.addMapping(main.Module, main.Build)
 	totalColumns, liveColumns := b.declare(total, "alloc"), b.declare(live, "inuse")
 	if err := cmp.Or(b.add(total, totalColumns), b.add(live, liveColumns)); err != nil {
 		return err
@@ -47,7 +50,10 @@ func Write(w io.Writer, live, total *tree.Profile) error {
 type builder struct {
 	out       profile.Profile
 	locations map[tree.Frame]*profile.Location
-	functions map[[2]string]*profile.Function
+	functions map[tree.Frame]*profile.Function // by frames without a line
+	mappings  map[string]*profile.Mapping      // by Frame.Module
+	builds    map[string]string
+	comments  map[string]bool
 	stacks    map[stack]int // numbers each distinct stack, from 1
 	samples   map[sampleKey]*profile.Sample
 }
@@ -65,12 +71,6 @@ type sampleKey struct {
 // columns says where in a sample's values a profile goes. objects may be -1.
 type columns struct{ objects, space int }
 
-var meanings = map[tree.View]string{
-	tree.Peak:        "blocks that were live when the heap was largest",
-	tree.Growth:      "bytes added to linear memory by memory.grow",
-	tree.OutOfMemory: "blocks that were live when a request failed",
-}
-
 // declare adds the sample types and the comments of p.
 func (b *builder) declare(p *tree.Profile, prefix string) columns {
 	c := columns{objects: -1}
@@ -79,7 +79,7 @@ func (b *builder) declare(p *tree.Profile, prefix string) columns {
 	}
 	if p.View != "" && p.View != tree.Live && p.View != tree.Total {
 		prefix = report.Text(string(p.View))
-		b.comment(prefix + " view: " + cmp.Or(meanings[p.View], "unknown to this heapsample"))
+		b.comment(prefix + " view: " + cmp.Or(report.Meaning(p.View), "unknown to this heapsample"))
 	}
 	for _, warning := range p.Warnings {
 		b.comment("warning: " + report.Text(warning))
@@ -95,7 +95,8 @@ func (b *builder) declare(p *tree.Profile, prefix string) columns {
 }
 
 func (b *builder) comment(text string) {
-	if !slices.Contains(b.out.Comments, text) {
+	if !b.comments[text] {
+		b.comments[text] = true
 		b.out.Comments = append(b.out.Comments, text)
 	}
 }
@@ -164,16 +165,32 @@ func (b *builder) location(f tree.Frame) *profile.Location {
 	if l := b.locations[f]; l != nil {
 		return l
 	}
-	function := b.functions[[2]string{f.Name, f.File}]
-	if function == nil {
+	key := tree.Frame{Name: f.Name, File: f.File, Module: f.Module}
+	if b.functions[key] == nil {
 		// With no SystemName, pprof leaves the name alone and does not shorten it.
-		function = &profile.Function{ID: uint64(len(b.out.Function) + 1), Name: report.Name(f), Filename: report.Text(f.File)}
-		b.functions[[2]string{f.Name, f.File}], b.out.Function = function, append(b.out.Function, function)
+		function := &profile.Function{ID: uint64(len(b.out.Function) + 1), Name: report.Name(f), Filename: report.Text(f.File)}
+		if funcname.Numbered(f.Name) {
+			function.Name = report.QualifiedName(f) // pprof adds up by name, whatever the mapping
+		}
+		b.functions[key], b.out.Function = function, append(b.out.Function, function)
+	}
+	if b.mappings[f.Module] == nil {
+		b.mappings[f.Module] = b.addMapping(f.Module, b.builds[f.Module])
 	}
 	l := &profile.Location{
-		ID: uint64(len(b.out.Location) + 1), Mapping: b.out.Mapping[0],
-		Line: []profile.Line{{Function: function, Line: int64(f.Line), Column: int64(f.Column)}},
+		ID: uint64(len(b.out.Location) + 1), Mapping: b.mappings[f.Module],
+		Line: []profile.Line{{Function: b.functions[key], Line: int64(f.Line), Column: int64(f.Column)}},
 	}
 	b.locations[f], b.out.Location = l, append(b.out.Location, l)
 	return l
+}
+
+func (b *builder) addMapping(module, build string) *profile.Mapping {
+	m := &profile.Mapping{
+		ID: uint64(len(b.out.Mapping) + 1), File: report.Text(module), BuildID: report.Text(build),
+		// These tell pprof not to look for a binary to take symbols from.
+		HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true,
+	}
+	b.out.Mapping = append(b.out.Mapping, m)
+	return m
 }

@@ -21,7 +21,7 @@ func WriteBench(w io.Writer, profiles []*tree.Profile, limit int) {
 		runs[i] = map[string]tree.Estimate{}
 		for _, f := range p.Rank() {
 			if f.Self.Bytes > 0 {
-				name := benchName.Replace(Name(f.Frame))
+				name := benchName.Replace(QualifiedName(f.Frame))
 				runs[i][name] = runs[i][name].Add(f.Self)
 				sums[name] += f.Self.Bytes
 			}

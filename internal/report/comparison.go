@@ -20,7 +20,7 @@ type Comparison struct {
 	Limit int
 }
 
-func (c Comparison) figure(f tree.FunctionChange) tree.Change {
+func (c Comparison) figure(f *tree.FunctionChange) tree.Change {
 	if c.ByTotal {
 		return f.Total
 	}
@@ -29,26 +29,33 @@ func (c Comparison) figure(f tree.FunctionChange) tree.Change {
 
 // rows returns the functions that changed, from most growth to most shrinkage.
 // Under a limit, changes beyond the noise are kept first, and then the largest.
-func (c Comparison) rows() (rows []tree.FunctionChange, omitted int) {
-	net := func(f tree.FunctionChange) float64 { return c.figure(f).Net().Bytes }
-	var changed, noise []tree.FunctionChange
-	for _, f := range c.Diff.Functions {
-		switch {
-		case math.Round(net(f)) == 0:
+func (c Comparison) rows() (rows []*tree.FunctionChange, omitted int) {
+	type candidate struct {
+		function *tree.FunctionChange
+		net      float64
+	}
+	var changed, noise []candidate
+	for i := range c.Diff.Functions {
+		f := &c.Diff.Functions[i]
+		switch net := c.figure(f).Net().Bytes; {
+		case math.Round(net) == 0:
 		case c.figure(f).Noise():
-			noise = append(noise, f)
+			noise = append(noise, candidate{f, net})
 		default:
-			changed = append(changed, f)
+			changed = append(changed, candidate{f, net})
 		}
 	}
-	for _, group := range [][]tree.FunctionChange{changed, noise} {
-		slices.SortStableFunc(group, func(a, b tree.FunctionChange) int { return cmp.Compare(math.Abs(net(b)), math.Abs(net(a))) })
-		rows = append(rows, group...)
+	for _, group := range [][]candidate{changed, noise} {
+		slices.SortStableFunc(group, func(a, b candidate) int { return cmp.Compare(math.Abs(b.net), math.Abs(a.net)) })
 	}
-	if c.Limit > 0 && len(rows) > c.Limit {
-		rows, omitted = rows[:c.Limit], len(rows)-c.Limit
+	kept := slices.Concat(changed, noise)
+	if c.Limit > 0 && len(kept) > c.Limit {
+		kept, omitted = kept[:c.Limit], len(kept)-c.Limit
 	}
-	slices.SortStableFunc(rows, func(a, b tree.FunctionChange) int { return cmp.Compare(net(b), net(a)) })
+	slices.SortStableFunc(kept, func(a, b candidate) int { return cmp.Compare(b.net, a.net) })
+	for _, k := range kept {
+		rows = append(rows, k.function)
+	}
 	return rows, omitted
 }
 

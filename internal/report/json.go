@@ -41,6 +41,15 @@ type (
 		Warnings []string     `json:"warnings"`
 		Total    T            `json:"total"`
 		Rows     []jsonRow[T] `json:"rows"`
+		Build    string       `json:"build,omitempty"`
+		Memory   *jsonAccount `json:"memory,omitempty"`
+		Failure  *jsonFailure `json:"failure,omitempty"`
+	}
+	jsonFailure struct {
+		Size  uint64      `json:"size"`
+		Grow  bool        `json:"grow"`
+		Count int64       `json:"count"`
+		Stack []jsonFrame `json:"stack"`
 	}
 	jsonChange struct {
 		Before float64 `json:"before"`
@@ -61,7 +70,10 @@ func (t Top) WriteJSON(w io.Writer) error {
 		}
 		return f
 	}
-	table := jsonTable[jsonFigure]{p.Module, p.View, p.Interval, t.label, append([]string{}, p.Warnings...), figure(p.Root.Total()), []jsonRow[jsonFigure]{}}
+	table := jsonTable[jsonFigure]{
+		Module: p.Module, Build: p.Build, View: p.View, Interval: p.Interval, Label: t.label, Warnings: append([]string{}, p.Warnings...),
+		Total: figure(p.Root.Total()), Rows: []jsonRow[jsonFigure]{}, Memory: accountJSON(p.Memory), Failure: failureJSON(p.Failure),
+	}
 	for _, row := range t.rows {
 		out := jsonRow[jsonFigure]{jsonFrame: jsonFrame(row.Frame), Self: figure(row.Self), Total: figure(row.Total)}
 		if t.nested {
@@ -70,6 +82,21 @@ func (t Top) WriteJSON(w io.Writer) error {
 		table.Rows = append(table.Rows, out)
 	}
 	return writeJSON(w, table)
+}
+
+func failureJSON(f *tree.Failure) *jsonFailure {
+	if f == nil {
+		return nil
+	}
+	return &jsonFailure{f.Size, f.Grow, f.Count, stackJSON(f.Stack)}
+}
+
+func stackJSON(stack []tree.Frame) []jsonFrame {
+	frames := make([]jsonFrame, len(stack))
+	for i, frame := range stack {
+		frames[i] = jsonFrame(frame)
+	}
+	return frames
 }
 
 // WriteJSON prints the comparison for a program.

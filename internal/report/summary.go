@@ -28,19 +28,15 @@ type Summary struct {
 }
 
 const (
+	prefix       = "heapsample: "
 	topSites     = 5
 	failedFrames = 8
 )
 
-var viewPhrases = map[tree.View]string{
-	tree.Live: "live", tree.Peak: "live at the peak", tree.Total: "allocated in all",
-	tree.Growth: "added to linear memory", tree.OutOfMemory: "live when the request failed",
-}
-
 // Headline gives a profile's total in one line.
 func Headline(p *tree.Profile) string {
 	total := p.Root.Total()
-	text := Amount(total) + " " + viewPhrases[p.View]
+	text := Amount(total) + " " + viewPhrase(p.View)
 	switch {
 	case p.View == tree.Growth:
 		return fmt.Sprintf("%s (%.0f bytes in %s)", text, total.Bytes, counted(total.Samples, "step"))
@@ -79,7 +75,7 @@ func (s Summary) Print(w io.Writer) {
 	if s.Peak != nil && s.Peak.Root.Total().Bytes > 2*main.Root.Total().Bytes {
 		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", Headline(s.Peak))
 	}
-	printAccount(w, main.Memory)
+	printAccount(w, prefix, main.Memory)
 	s.printWarnings(w)
 	s.printPaths(w)
 }
@@ -99,6 +95,7 @@ func located(f tree.Frame) string {
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest-3]) + "..."
 	}
+	text += moduleTag(f)
 	if f.Line > 0 {
 		text += fmt.Sprintf("  %s:%d", Text(path.Base(f.File)), f.Line)
 	}
@@ -120,26 +117,14 @@ func printFailure(w io.Writer, f *tree.Failure) {
 	}
 }
 
-func printAccount(w io.Writer, a *tree.Account) {
-	if a == nil {
-		return
-	}
-	fmt.Fprintf(w, "heapsample: linear memory is %s\n", bytesize.Format(float64(a.Size)))
-	line := func(part tree.Part, name string) {
-		fmt.Fprintf(w, "  %22s  %s (%s)\n", bytesize.Format(float64(part.Bytes)), name, part.Certainty)
-	}
-	line(a.Static, "static data and stack")
-	line(a.Live, "live heap")
-	line(a.Held, "held by the allocator, not in use")
-	line(a.Outside, "grown outside the allocator")
-}
-
 func (s Summary) printWarnings(w io.Writer) {
+	said := map[string]bool{}
 	for i, file := range s.Files {
 		for _, warning := range file.Profile.Warnings {
-			if slices.ContainsFunc(s.Files[:i], func(f File) bool { return slices.Contains(f.Profile.Warnings, warning) }) {
+			if said[warning] {
 				continue
 			}
+			said[warning] = true
 			if i > 0 {
 				warning = fmt.Sprintf("%s view: %s", file.Profile.View, warning)
 			}
@@ -152,14 +137,14 @@ func (s Summary) printPaths(w io.Writer) {
 	var paths []string
 	for _, file := range s.Files {
 		if file.Path != "" {
-			paths = append(paths, file.Path)
+			paths = append(paths, Text(file.Path))
 		}
 	}
 	if len(paths) == 0 {
 		return
 	}
 	if s.Timeline != "" {
-		paths = append(paths, s.Timeline)
+		paths = append(paths, Text(s.Timeline))
 	}
 	fmt.Fprintf(w, "heapsample: wrote %s\n  To open it in Chrome DevTools: Memory panel, Load profile.", strings.Join(paths, ", "))
 	if !strings.HasSuffix(paths[0], ".heapprofile") {

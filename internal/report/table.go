@@ -63,15 +63,16 @@ func (u Units) margin(e tree.Estimate) string {
 	return u.size(2 * e.StdErr())
 }
 
-// frameLabel is a frame's name, and its place if that is known.
+// frameLabel is a frame's name, and its module and place if those are known.
 func frameLabel(f tree.Frame) string {
-	if f.File == "" {
-		return Name(f)
+	label := Name(f) + moduleTag(f)
+	if f.File != "" {
+		label += "  " + Text(f.File)
+		if f.Line != 0 {
+			label += fmt.Sprintf(":%d", f.Line)
+		}
 	}
-	if f.Line == 0 {
-		return Name(f) + "  " + Text(f.File)
-	}
-	return fmt.Sprintf("%s  %s:%d", Name(f), Text(f.File), f.Line)
+	return label
 }
 
 // countOf is a number with its noun, as in "1 sample" or "12 samples".

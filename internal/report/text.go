@@ -54,3 +54,20 @@ func Name(f tree.Frame) string {
 	}
 	return Text(f.Name)
 }
+
+// QualifiedName is Name for formats that have no other place for the module, in
+// the way of DTrace and flame graphs: app.wasm`parse.
+func QualifiedName(f tree.Frame) string {
+	if f.Module == "" {
+		return Name(f)
+	}
+	return Text(f.Module) + "`" + Name(f)
+}
+
+// moduleTag follows a function's name in a table.
+func moduleTag(f tree.Frame) string {
+	if f.Module == "" {
+		return ""
+	}
+	return "  [" + Text(f.Module) + "]"
+}

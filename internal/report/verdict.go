@@ -27,7 +27,7 @@ type Verdict struct {
 
 // Budget judges p against a fixed number of bytes. The name says which limit it is.
 func Budget(name string, p *tree.Profile, bytes int64) (Verdict, error) {
-	diff, err := tree.Compare(&tree.Profile{Root: &tree.Node{}, View: p.View, Interval: 1}, p)
+	diff, err := tree.Compare(&tree.Profile{Root: &tree.Node{}, View: p.View, Interval: 1, Module: p.Module, Build: p.Build}, p)
 	if err != nil {
 		return Verdict{}, err
 	}

@@ -106,8 +106,11 @@ func (h profiles) pprof(allocs, pooled bool) (*profile.Profile, error) {
 	}
 	// Grafana Alloy tells stacks apart by their addresses alone.
 	for _, l := range p.Location {
-		at := l.Line[0]
-		l.Address = hash(0, tree.Frame{Name: at.Function.Name, File: at.Function.Filename, Line: int(at.Line), Column: int(at.Column)}) >> 1
+		at, module := l.Line[0], ""
+		if l.Mapping != p.Mapping[0] { // whose name changes as modules join
+			module = l.Mapping.File
+		}
+		l.Address = hash(0, tree.Frame{Name: at.Function.Name, File: at.Function.Filename, Line: int(at.Line), Column: int(at.Column), Module: module}) >> 1
 	}
 	return p, nil
 }
@@ -145,6 +148,6 @@ func steady(p *tree.Profile, pooled bool) {
 
 func hash(caller uint64, f tree.Frame) uint64 {
 	h := fnv.New64a()
-	fmt.Fprintf(h, "%d %q %q %d %d", caller, f.Name, f.File, f.Line, f.Column)
+	fmt.Fprintf(h, "%d %q %q %d %d%s", caller, f.Name, f.File, f.Line, f.Column, f.Module)
 	return h.Sum64()
 }
