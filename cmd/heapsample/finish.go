@@ -11,6 +11,7 @@ import (
 	"github.com/heapsample/heapsample/internal/atomicfile"
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/sampler/heapreport"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -99,6 +100,9 @@ func (r *run) finish() error {
 	if r.views[0] == tree.Live && !slices.Contains(r.views, tree.Peak) {
 		summary.Peak, _ = r.take(tree.Peak) // only a hint: some runtimes have no such view
 	}
-	summary.Print(r.err)
+	if profiles := summary.Profiles(); len(profiles) > 0 {
+		_ = heapreport.WriteSummary(r.err, profiles[0], profiles[1:]...) // a failure of stderr has nowhere to be reported
+		summary.PrintNextSteps(r.err)
+	}
 	return errors.Join(errs...)
 }

@@ -31,12 +31,6 @@ type verb struct {
 
 var verbs = []verb{runVerb, hooksVerb, topVerb, diffVerb, checkVerb, convertVerb}
 
-// A console is the standard streams.
-type console struct {
-	in       io.Reader
-	out, err io.Writer
-}
-
 // An exitCode ends the command with that status and no further message.
 type exitCode int
 
@@ -51,7 +45,7 @@ func execute(c console, args []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	} else if err != nil {
-		fmt.Fprintln(c.err, "heapsample:", err)
+		fmt.Fprintln(c.err, "heapsample:", safeMessage(err.Error(), args))
 		return exitError
 	}
 	return 0
@@ -59,7 +53,7 @@ func execute(c console, args []string) int {
 
 func dispatch(c console, args []string) error {
 	if len(args) == 0 {
-		printOverview(c.err)
+		fmt.Fprint(c.err, overview())
 		return exitCode(exitError)
 	}
 	switch strings.TrimLeft(args[0], "-") {
@@ -67,11 +61,9 @@ func dispatch(c console, args []string) error {
 		if len(args) > 1 {
 			return dispatch(c, []string{args[1], "--help"})
 		}
-		printOverview(c.out)
-		return nil
+		return c.print(overview())
 	case "version":
-		fmt.Fprintln(c.out, "heapsample", version())
-		return nil
+		return c.print("heapsample " + version() + "\n")
 	}
 	i := slices.IndexFunc(verbs, func(v verb) bool { return v.name == args[0] })
 	if i < 0 {
@@ -96,19 +88,23 @@ func (v verb) call(c console, args []string) error {
 	}
 	if *help {
 		const boolHint = "[=true|false]"
-		fmt.Fprintf(c.out, "%s.\n\nUsage:\n  heapsample %s [flags] %s\n\nExample:\n  %s\n\nFlags (one dash or two):\n%s",
-			v.summary, v.name, v.operands, v.example, strings.ReplaceAll(flags.FlagUsagesWrapped(100), boolHint, strings.Repeat(" ", len(boolHint))))
-		return nil
+		return c.print(fmt.Sprintf("%s.\n\nUsage:\n  heapsample %s [flags] %s\n\nExample:\n  %s\n\nFlags (one dash or two):\n%s",
+			v.summary, v.name, v.operands, v.example, strings.ReplaceAll(flags.FlagUsagesWrapped(100), boolHint, strings.Repeat(" ", len(boolHint)))))
 	}
-	return work(c, flags.Args())
+	if v.ownsTail {
+		return work(c, flags.Args()) // stdout is the guest's, which must get the file itself and its errors
+	}
+	return c.checked(func(c console) error { return work(c, flags.Args()) })
 }
 
-func printOverview(w io.Writer) {
+func overview() string {
+	w := new(strings.Builder)
 	fmt.Fprint(w, "heapsample is a sampling heap profiler for WebAssembly.\n\nUsage:\n  heapsample COMMAND [flags] ...\n\nCommands:\n")
 	for _, v := range verbs {
 		fmt.Fprintf(w, "  %-9s%s\n", v.name, v.summary)
 	}
 	fmt.Fprint(w, "\nExample:\n  heapsample run -interval 512k app.wasm\n\nSee \"heapsample COMMAND --help\" and \"heapsample --version\".\n")
+	return w.String()
 }
 
 func version() string {

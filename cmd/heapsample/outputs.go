@@ -12,13 +12,14 @@ import (
 
 	"github.com/heapsample/heapsample/internal/atomicfile"
 	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/sampler/heapreport"
 	"github.com/heapsample/heapsample/tree"
 )
 
 const profileExtension = ".heapprofile"
 
 var timelineWriters = map[string]func(io.Writer, string, tree.Timeline) error{
-	".svg":  report.TimelineSVG,
+	".svg":  heapreport.WriteTimeline,
 	".json": report.TimelineJSON,
 }
 

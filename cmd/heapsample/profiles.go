@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -164,15 +165,11 @@ func requireLabel(p *tree.Profile, key string) error {
 	return fmt.Errorf("no sample has the label %q; choose from %.40q", key, keys[:min(len(keys), 10)])
 }
 
-// buffered runs fill on a buffer of w, and reports a failure to write, such as a
-// full disk behind a redirection.
+// buffered runs fill on a buffer of w.
 func buffered(w io.Writer, fill func(io.Writer) error) error {
 	buffer := bufio.NewWriter(w)
 	err := fill(buffer)
-	if flushErr := buffer.Flush(); flushErr != nil {
-		return fmt.Errorf("cannot write the output: %w", flushErr)
-	}
-	return err
+	return cmp.Or(buffer.Flush(), err)
 }
 
 // refuseOverwrite keeps an output from destroying one of the inputs.

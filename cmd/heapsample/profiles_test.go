@@ -156,7 +156,27 @@ type fullDisk struct{}
 func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left") }
 
 func TestFailedOutputIsAnError(t *testing.T) {
-	if code := execute(console{nil, fullDisk{}, io.Discard}, []string{"top", nodeProfile}); code != exitError {
-		t.Errorf("exit %d", code)
+	for _, args := range [][]string{
+		{"top", nodeProfile}, {"top", "--json", nodeProfile}, {"diff", nodeProfile, nodeProfile}, {"check", "--max", "1", nodeProfile},
+		{"hooks", fixture("leaky")}, {"--version"}, {"--help"}, {"run", "--help"}, {"help", "convert"},
+	} {
+		var stderr strings.Builder
+		if code := execute(console{nil, fullDisk{}, &stderr}, args); code != exitError || !strings.Contains(stderr.String(), "cannot write the output: no space left") {
+			t.Errorf("%q: exit %d, with %q", args, code, &stderr)
+		}
+	}
+}
+
+func TestFileNamesAreEscapedInErrors(t *testing.T) {
+	const name = "a\x1b[2J\nb\u202e"
+	missing, live := filepath.Join(t.TempDir(), name, name), parserProfile(t)
+	for _, args := range [][]string{
+		{"top", missing}, {"hooks", missing + ".wasm"}, {"run", missing + ".wasm"}, {"run", "-o", missing, fixture("leaky")},
+		{"convert", live, "-o", missing + ".folded"}, {"convert", live, "--output=" + missing + ".folded"}, {"top", "-" + name},
+	} {
+		stderr := complete(t, command(t, args...)).exited(exitError).stderr
+		if !strings.Contains(stderr, `a\x1b[2J\nb\u202e`) || strings.Contains(stderr, "\x1b") || strings.Count(stderr, "\n") != 1 {
+			t.Errorf("%q printed %q", args, stderr)
+		}
 	}
 }

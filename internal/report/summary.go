@@ -54,29 +54,40 @@ func counted(n int64, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// Print writes the summary.
-func (s Summary) Print(w io.Writer) {
-	if len(s.Files) == 0 {
-		return
-	}
-	main := s.Files[0].Profile
-	for i, file := range s.Files {
-		if file.Profile.View == tree.OutOfMemory {
-			printFailure(w, main.Failure)
+// WriteSummary sums up a profile, and adds a line for each other view of its recording.
+func WriteSummary(w io.Writer, main *tree.Profile, others ...*tree.Profile) {
+	profiles, failure := append([]*tree.Profile{main}, others...), main.Failure
+	for i, p := range profiles {
+		if p.View == tree.OutOfMemory && failure != nil {
+			printFailure(w, failure)
+			failure = nil
 		}
-		fmt.Fprintln(w, "heapsample:", Headline(file.Profile))
-		if i == 0 || file.Profile.View == tree.OutOfMemory {
-			printSites(w, file.Profile)
+		fmt.Fprintln(w, prefix+Headline(p))
+		if i == 0 || p.View == tree.OutOfMemory {
+			printSites(w, p)
 		}
 	}
-	if main.Failure != nil && s.Files[len(s.Files)-1].Profile.View != tree.OutOfMemory {
-		printFailure(w, main.Failure)
-	}
-	if s.Peak != nil && s.Peak.Root.Total().Bytes > 2*main.Root.Total().Bytes {
-		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", Headline(s.Peak))
+	if failure != nil {
+		printFailure(w, failure)
 	}
 	printAccount(w, prefix, main.Memory)
-	s.printWarnings(w)
+	printWarnings(w, profiles)
+}
+
+// Profiles lists the profiles of the files.
+func (s Summary) Profiles() (profiles []*tree.Profile) {
+	for _, file := range s.Files {
+		profiles = append(profiles, file.Profile)
+	}
+	return profiles
+}
+
+// PrintNextSteps follows WriteSummary at the end of a run, with what only the
+// command can say: another view to try, and where the files are.
+func (s Summary) PrintNextSteps(w io.Writer) {
+	if s.Peak != nil && s.Peak.Root.Total().Bytes > 2*s.Files[0].Profile.Root.Total().Bytes {
+		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", Headline(s.Peak))
+	}
 	s.printPaths(w)
 }
 
@@ -117,16 +128,16 @@ func printFailure(w io.Writer, f *tree.Failure) {
 	}
 }
 
-func (s Summary) printWarnings(w io.Writer) {
+func printWarnings(w io.Writer, profiles []*tree.Profile) {
 	said := map[string]bool{}
-	for i, file := range s.Files {
-		for _, warning := range file.Profile.Warnings {
+	for i, p := range profiles {
+		for _, warning := range p.Warnings {
 			if said[warning] {
 				continue
 			}
 			said[warning] = true
 			if i > 0 {
-				warning = fmt.Sprintf("%s view: %s", file.Profile.View, warning)
+				warning = fmt.Sprintf("%s view: %s", p.View, warning)
 			}
 			fmt.Fprintln(w, "heapsample: warning:", Text(warning))
 		}

@@ -71,3 +71,16 @@ func moduleTag(f tree.Frame) string {
 	}
 	return "  [" + Text(f.Module) + "]"
 }
+
+// Lines is Text for a message that has line breaks and tabs of its own.
+func Lines(message string) string {
+	var b strings.Builder
+	for {
+		end := strings.IndexAny(message, "\n\t")
+		if end < 0 {
+			return b.String() + Text(message)
+		}
+		b.WriteString(Text(message[:end]) + message[end:end+1])
+		message = message[end+1:]
+	}
+}

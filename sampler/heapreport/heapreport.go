@@ -1,0 +1,29 @@
+// Package heapreport shows profiles to people, as the heapsample command does.
+//
+// What it writes is for reading, and its wording may change. A program should take
+// its figures from the [tree.Profile] itself.
+package heapreport
+
+import (
+	"bufio"
+	"io"
+
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// WriteSummary writes the text with which "heapsample run" ends: the profile's
+// total, its largest sites, a failed request, the account of linear memory and the
+// warnings. Further views of the same recording each add a line, and their own
+// warnings. Names are escaped, so the text is safe for a terminal or a log.
+func WriteSummary(w io.Writer, p *tree.Profile, others ...*tree.Profile) error {
+	buffer := bufio.NewWriter(w)
+	report.WriteSummary(buffer, p, others...)
+	return buffer.Flush()
+}
+
+// WriteTimeline draws a timeline as a self-contained SVG picture: the live bytes,
+// stacked by site, under a line for the size of linear memory.
+func WriteTimeline(w io.Writer, title string, timeline tree.Timeline) error {
+	return report.TimelineSVG(w, title, timeline)
+}
