@@ -43,6 +43,14 @@ func TestGoCommand(t *testing.T) {
 		}
 	})
 
+	t.Run("runtime frames are hidden", func(t *testing.T) {
+		held := heldBy(runGuest(t, 0, "-interval", "exact", module, "library", "small").profile("goheap"))
+		if held["strings.(*Builder).grow"] != 8192 || held["reflect.New"] != 8192 || held["maps.clone"] != 0 ||
+			held["main.keepSmall"] != 1000*48 {
+			t.Errorf("live: %v", held)
+		}
+	})
+
 	t.Run("lines and inlined frames", func(t *testing.T) {
 		source := strings.Split(string(must(os.ReadFile("../../testdata/collected/goheap/main.go"))), "\n")
 		p := runGuest(t, 0, "-interval", "exact", "-lines", "-depth", "1000", module, "inlined", "deep").profile("goheap")

@@ -79,6 +79,11 @@ func TestPlumbing(t *testing.T) {
 		{Name: "{closure#0}", File: "/rustc/ac68/library/alloc/lib.rs"}: true,
 		{Name: "json.parse", File: "/usr/lib/zig/std/json.zig"}:         true,
 		{Name: "runtime.start", File: "/src/runtime.zig"}:               false,
+		{Name: "internal/bytealg.MakeNoZero", File: "runtime/slice.go"}: true,
+		{Name: "reflect.unsafe_New", File: "/go/src/runtime/malloc.go"}: true,
+		{Name: "maps.clone", File: "runtime/map.go"}:                    true,
+		{Name: "main.load", File: "/home/src/runtime/main.go"}:          false,
+		{Name: "reflect.New", File: "/go/src/reflect/value.go"}:         false,
 		{Name: "array_list.push", File: "/src/array_list.zig"}:          false,
 	} {
 		if Plumbing(frame) != want {

@@ -14,6 +14,9 @@ func Plumbing(f tree.Frame) bool {
 	switch {
 	case libraryFile.MatchString(f.File):
 		return true
+	case goRuntimeFile.MatchString(f.File) && goLibrary.MatchString(f.Name):
+		// Go's runtime defines some functions under the names of other packages.
+		return true
 	case strings.HasSuffix(f.File, ".zig"):
 		// A Zig name starts with its file's name, which a program may use too.
 		return false
@@ -30,6 +33,9 @@ var (
 	libraryFile = regexp.MustCompile(`/c\+\+/v1/|/(rustc/\w+|rustc-[\d.]+|src/rust)/library/|/lib/(zig/)?std/.*\.zig$|` +
 		`(^|/)(dlmalloc/src/malloc|dlmalloc|emmalloc)\.c$`)
 
+	goRuntimeFile = regexp.MustCompile(`(^|/src/)(runtime|internal/runtime/\w+)/\w+\.(go|s)$`)
+	goLibrary     = regexp.MustCompile(`^(internal|runtime|reflect|sync|time|os|syscall|maps|weak|unique|iter|crypto|net)[./]`)
+
 	cPlumbing = regexp.MustCompile(`^(__|__libc_|dl|emmalloc_|emscripten_builtin_|mi_)?` +
 		`(malloc|calloc|realloc|reallocarray|memalign|posix_memalign|aligned_alloc|valloc|sbrk|` +
 		`strn?dup|wcsdup|v?asprintf|getline|getdelim)$|` +
@@ -38,7 +44,7 @@ var (
 
 	runtimePlumbing = regexp.MustCompile(
 		// Go and TinyGo
-		`^(\(\*?)?runtime\.|^internal/runtime/|` +
+		`^(\(\*?)?runtime\.|^internal/(runtime/|bytealg\.|abi\.|task\.)|^\(\*?internal/task\.|` +
 			// AssemblyScript, where other packages are under ~lib too
 			`^~lib/(rt|util|array|arraybuffer|staticarray|typedarray|string|map|set|memory)/|` +
 			// Zig

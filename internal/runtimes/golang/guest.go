@@ -97,7 +97,9 @@ func (g *Guest) Handle(point Point, value uint64) {
 			g.arm()
 		}
 	case Free:
-		g.books.Free(slot(value, g.arg(1)))
+		// The size is the third argument of the caller.
+		memory, sp := g.machine.Memory(), g.machine.Get(SP)
+		g.books.Free(slot(value, memory.word(sp+8+uint64(g.runtime.frameSize(memory.word(sp)))+8+2*8)))
 	default:
 		g.follow(point)
 	}
@@ -154,7 +156,7 @@ func (g *Guest) sample() {
 		return
 	}
 	memory, address, size := g.machine.Memory(), g.arg(1), g.arg(2)
-	rate := int64(memory.word(g.runtime.rate))
+	rate := int64(memory.word(uint64(g.runtime.rate)))
 	newRate := rate != int64(memory.word(g.cache+8))
 	if g.countdown() >= 0 && !newRate {
 		g.books.Warn("the Go runtime took a sample that its countdown does not explain, so the figures cannot be trusted")

@@ -40,28 +40,28 @@ type Probe struct {
 	Role, Purpose string
 }
 
-// probes lists what is probed. Each function must take that many bytes of arguments
+// probes lists what is probed. Each function must take that many words of arguments
 // and results, and be called from the other one named, or the runtime is not what
 // we think it is.
 var probes = []struct {
 	point         Point
 	name          string
-	args          uint64
+	args          []uint64
 	caller        string
 	role, purpose string
 }{
-	{Wake, "runtime.mallocgc", 32, "runtime.newobject", "wake", "a new recording takes effect"},
-	{Refill, "runtime.(*mcache).nextFree", 33, "", "wake", "names the countdown"},
-	{Sample, "runtime.profilealloc", 24, "", "malloc", "the countdown has run out"},
-	{Redrawn, "runtime.mProf_Malloc", 24, "runtime.profilealloc", "malloc", "the guest's own profile takes a sample"},
-	{Sweeping, "runtime.freeSpecial", 24, "runtime.(*sweepLocked).sweep", "free", "names the block"},
-	{Free, "runtime.mProf_Free", 16, "runtime.freeSpecial", "free", "a sampled block is swept"},
-	{Starting, "runtime.gcBgMarkStartWorkers", 0, "runtime.gcStart", "collect", "a collection is prepared"},
-	{Marking, "runtime.gcMarkTinyAllocs", 0, "runtime.gcStart", "collect", "marking begins"},
-	{Marked, "runtime.gcSweep", 9, "", "collect", "marking is done"},
-	{Swept, "runtime.sweepone", 8, "runtime.finishsweep_m", "collect", "sweeping is done"},
-	{Exit, "runtime.exit", 4, "", "exit", "a collection is forced first"},
-	{Schedule, "runtime.isSystemGoroutine", 17, "runtime.schedule", "guard", "goroutines wait for a forced collection"},
-	{Stuck, "runtime.pidleput", 24, "runtime.findRunnable", "guard", "a forced collection has stalled"},
-	{Stuck, "runtime.throw", 16, "", "guard", "a forced collection has failed"},
+	{Wake, "runtime.mallocgc", []uint64{4}, "runtime.makeslice", "wake", "a new recording takes effect"},
+	{Refill, "runtime.(*mcache).nextFree", []uint64{5}, "", "wake", "names the countdown"},
+	{Sample, "runtime.profilealloc", []uint64{3}, "", "malloc", "the countdown has run out"},
+	{Redrawn, "runtime.mProf_Malloc", []uint64{3}, "runtime.profilealloc", "malloc", "the guest's own profile takes a sample"},
+	{Sweeping, "runtime.freeSpecial", []uint64{3}, "runtime.(*sweepLocked).sweep", "free", "names the block"},
+	{Free, "runtime.mProf_Free", []uint64{1, 2}, "runtime.freeSpecial", "free", "a sampled block is swept"},
+	{Starting, "runtime.gcBgMarkStartWorkers", []uint64{0}, "runtime.gcStart", "collect", "a collection is prepared"},
+	{Marking, "runtime.gcMarkTinyAllocs", []uint64{0}, "runtime.gcStart", "collect", "marking begins"},
+	{Marked, "runtime.gcSweep", []uint64{2}, "", "collect", "marking is done"},
+	{Swept, "runtime.sweepone", []uint64{1}, "runtime.finishsweep_m", "collect", "sweeping is done"},
+	{Exit, "runtime.exit", []uint64{1}, "", "exit", "a collection is forced first"},
+	{Schedule, "runtime.isSystemGoroutine", []uint64{3}, "runtime.schedule", "guard", "goroutines wait for a forced collection"},
+	{Stuck, "runtime.pidleput", []uint64{3}, "runtime.findRunnable", "guard", "a forced collection has stalled"},
+	{Stuck, "runtime.throw", []uint64{2}, "", "guard", "a forced collection has failed"},
 }

@@ -22,7 +22,7 @@ import (
 )
 
 // The minor versions of Go that are understood.
-const oldest, newest = 24, 26
+const oldest, newest = 24, 27
 
 // A Runtime is what is known of the Go runtime in a module.
 type Runtime struct {
@@ -35,9 +35,8 @@ type Runtime struct {
 	Return uint32
 
 	*table
-	wrapper byte   // the kind of function that stacks leave out
-	rate    uint64 // the address of MemProfileRate
-	curg    uint64 // its offset in m
+	wrapper byte // the kind of function that stacks leave out
+	layout
 	// The PCs of functions.
 	goexit, main, systemstack, morestack, mcall     uint64
 	setBucket, gcStart, sweepOne, enableUser, yield uint64

@@ -14,6 +14,7 @@ type search struct {
 	m        *wasmbin.Module
 	elements []uint32
 	pcs      map[string]uint64
+	sp, g    uint32 // globals
 	err      error
 }
 
@@ -38,10 +39,11 @@ func (s *search) pc(name string) uint64 {
 	return max(s.pcs[name], firstFunction<<placeBits)
 }
 
-// taking is pc for a function whose arguments are read or written.
-func (s *search) taking(name string, args uint64) uint64 {
+// taking is pc for a function whose arguments are read or written. With its results
+// they must fill one of those numbers of words.
+func (s *search) taking(name string, words ...uint64) uint64 {
 	pc := s.pc(name)
-	s.require(s.field(s.functionAt(pc), funcArgs) == (args+7)&^7, "%s takes other arguments than expected", name)
+	s.require(slices.Contains(words, s.field(s.functionAt(pc), funcArgs)/8), "%s takes other arguments than expected", name)
 	return pc
 }
 
@@ -80,24 +82,23 @@ func (s *search) runtime(version string) *Runtime {
 		Return:  uint32(s.taking("runtime.systemstack_switch", 0) >> placeBits),
 		wrapper: s.kind(s.functionAt(s.pc("runtime.deferreturn"))),
 		goexit:  s.pc("runtime.goexit"), main: s.pc("runtime.main"),
-		systemstack: s.pc("runtime.systemstack"), morestack: s.pc("runtime.morestack"), mcall: s.taking("runtime.mcall", 8),
-		setBucket: s.taking("runtime.setprofilebucket", 16), gcStart: s.taking("runtime.gcStart", 24),
-		sweepOne: s.pc("runtime.sweepone"), enableUser: s.taking("runtime.schedEnableUser", 1), yield: s.taking("runtime.gosched_m", 8),
+		systemstack: s.pc("runtime.systemstack"), morestack: s.pc("runtime.morestack"), mcall: s.taking("runtime.mcall", 1),
+		setBucket: s.taking("runtime.setprofilebucket", 2), gcStart: s.taking("runtime.gcStart", 3),
+		sweepOne: s.pc("runtime.sweepone"), enableUser: s.taking("runtime.schedEnableUser", 1), yield: s.taking("runtime.gosched_m", 1),
 		landing: s.callIn("runtime.forcegchelper", "runtime.gcStart"),
 	}
-	s.require(r.wrapper != 0, "wrappers cannot be told from other functions")
 	s.require(s.frameSize(r.landing) >= 24 && s.frameSize(r.landing) <= 128, "runtime.forcegchelper has an unexpected frame")
-	s.require(s.m.Memory != nil && s.end >= uint64(len(s.image)) && s.end <= uint64(s.m.Memory.Min)*wasmbin.PageSize,
-		"its data does not end where its runtime says")
 	for _, p := range probes {
-		s.taking(p.name, p.args)
+		s.taking(p.name, p.args...)
 		s.require(p.caller == "" || s.callIn(p.caller, p.name) != 0, "%s does not call %s", p.caller, p.name)
 		r.Probes = append(r.Probes, Probe{p.point, s.wasmFunc(p.name), p.name, p.role, p.purpose})
 	}
 	r.SP, r.G = s.registers("runtime.profilealloc")
 	sp, g := s.registers("runtime.setprofilebucket")
 	s.require(sp == r.SP && g == r.G, "its functions do not agree on the stack pointer")
-	r.rate, r.curg = s.rate(), s.curg()
+	s.sp, s.g = sp, g
+	r.layout = s.findLayout()
+	s.checkFunctions()
 	return r
 }
 
@@ -117,37 +118,4 @@ func (s *search) registers(name string) (sp, g uint32) {
 		return 0, 0
 	}
 	return globals[0], globals[1]
-}
-
-// rate finds MemProfileRate: the one word with the default rate that both
-// profilealloc and schedinit use.
-func (s *search) rate() uint64 {
-	const defaultRate = 512 << 10
-	var found []int64
-	setUp := s.code("runtime.schedinit")
-	for _, in := range s.code("runtime.profilealloc") {
-		if isConstant(in) && s.image.word(uint64(in.A)) == defaultRate && !slices.Contains(found, in.A) &&
-			slices.ContainsFunc(setUp, func(other wasmbin.Instr) bool { return isConstant(other) && other.A == in.A }) {
-			found = append(found, in.A)
-		}
-	}
-	if len(found) != 1 {
-		s.require(false, "runtime.MemProfileRate cannot be found")
-		return 0
-	}
-	return uint64(found[0])
-}
-
-// curg finds the offset of m.curg, which is the farthest field that systemstack
-// loads. The offsets in g that are taken as given must be there too.
-func (s *search) curg() uint64 {
-	offsets := []int64{0}
-	for _, in := range s.code("runtime.systemstack") {
-		if in.Op == wasmbin.I64Load || in.Op == wasmbin.I64Store {
-			offsets = append(offsets, in.A)
-		}
-	}
-	s.require(slices.Contains(offsets, gM) && slices.Contains(offsets, gSavedSP) && slices.Contains(offsets, gSavedPC) &&
-		slices.Max(offsets) > gSavedPC, "goroutines are laid out otherwise than expected")
-	return uint64(slices.Max(offsets))
 }

@@ -2,16 +2,6 @@ package golang
 
 import "bytes"
 
-// Offsets in the runtime's g and m.
-const (
-	gStackLow  = 0
-	gStackHigh = 8
-	gM         = 48
-	gSavedSP   = 56
-	gSavedPC   = 64
-	mG0        = 0
-)
-
 // A site is what unwinding needs to know of a return address.
 type site struct {
 	frame     int64
@@ -30,15 +20,15 @@ func (g *Guest) site(pc uint64) site {
 
 // onSystemStack reports whether the scheduler's stack is in use, and not a goroutine's.
 func (g *Guest) onSystemStack() bool {
-	memory, goroutine := g.machine.Memory(), g.machine.Get(G)
-	return memory.word(memory.word(goroutine+gM)+mG0) == goroutine
+	memory, running := g.machine.Memory(), g.machine.Get(G)
+	return memory.word(memory.word(running+gM)+mG0) == running
 }
 
 // Stack returns the return addresses of a guest that is at the start of a function,
 // innermost first, and whether it has them all. Work on the system stack is charged
 // to the goroutine that asked for it. The result is valid until the next call.
 func (g *Guest) Stack() (stack []uint64, whole bool) {
-	r, memory, goroutine := g.runtime, g.machine.Memory(), g.machine.Get(G)
+	r, memory, running := g.runtime, g.machine.Memory(), g.machine.Get(G)
 	system, sp := g.onSystemStack(), g.machine.Get(SP)
 	g.stack = g.stack[:0]
 	for pc := memory.word(sp); ; pc = memory.word(sp) {
@@ -50,16 +40,16 @@ func (g *Guest) Stack() (stack []uint64, whole bool) {
 			}
 			return g.stack, true
 		case system && (entry == r.systemstack || entry == r.morestack):
-			m := memory.word(goroutine + gM)
-			if goroutine, system = memory.word(m+r.curg), false; goroutine == 0 || memory.word(goroutine+gM) != m {
-				return g.stack, goroutine == 0
+			m := memory.word(running + gM)
+			if running, system = memory.word(m+uint64(r.curg)), false; running == 0 || memory.word(running+gM) != m {
+				return g.stack, running == 0
 			}
-			pc, sp = memory.word(goroutine+gSavedPC), memory.word(goroutine+gSavedSP)
+			pc, sp = memory.word(running+gSavedPC), memory.word(running+gSavedSP)
 		case system && entry == r.mcall:
 			return g.stack, true // the scheduler works for nobody
 		}
 		s := g.site(pc)
-		if s.frame < 0 || (!system && (sp < memory.word(goroutine+gStackLow) || sp >= memory.word(goroutine+gStackHigh))) {
+		if s.frame < 0 || (!system && (sp < memory.word(running+gStackLow) || sp >= memory.word(running+gStackHigh))) {
 			return g.stack, system // the system stack has no marked end
 		}
 		if pc>>placeBits != uint64(r.Return) && (!s.allocator || len(g.stack) > 0) {

@@ -41,6 +41,18 @@ const (
 	funcSize      = 44
 )
 
+// Offsets in the runtime's inlinedCall.
+const (
+	callKind      = 0
+	callName      = 4
+	callParent    = 8
+	callStartLine = 12
+	callSize      = 16
+)
+
+// moduleEnd is the offset in the runtime's moduledata of the end of static data.
+const moduleEnd = 34 * 8
+
 // A table is the pclntab, which Go keeps even in a stripped binary because the
 // runtime needs it. debug/gosym cannot read it for wasm since Go 1.25, and gives
 // neither frame sizes nor inlined calls.
@@ -49,15 +61,15 @@ type table struct {
 	count uint64
 	// The addresses of its parts.
 	names, units, files, values, functions, data uint64
-	// end is where static data ends.
-	end uint64
+	// module is the address of the moduledata, and end is where static data ends.
+	module, end uint64
 }
 
 // A function is the address of a _func. Zero is none.
 type function uint64
 
-// findTable returns the table that has that many functions, and that the
-// runtime's moduledata points to.
+// findTable returns the table that has that many functions, and to whose parts the
+// runtime's moduledata points. findLayout fills in data and end.
 func findTable(image Memory, count int) (*table, error) {
 	for header := range occurrences(image, []byte(tableHeader)) {
 		part := func(i uint64) uint64 { return header + image.word(header+32+8*i) }
@@ -66,9 +78,9 @@ func findTable(image Memory, count int) (*table, error) {
 			continue
 		}
 		for module := range occurrences(image, binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, header), t.names)) {
-			const functions, end, data = 13 * 8, 34 * 8, 40 * 8 // pclntable, end and gofunc
-			if image.word(module+functions) == t.functions {
-				t.end, t.data = image.word(module+end), image.word(module+data)
+			slice := func(i uint64) uint64 { return image.word(module + 8 + 24*i) }
+			if slice(1) == t.units && slice(2) == t.files && slice(3) == t.values && slice(4) == t.functions {
+				t.module = module
 				return t, nil
 			}
 		}
@@ -100,6 +112,20 @@ func (t *table) field(f function, offset uint64) uint64 { return t.image.half(ui
 func (t *table) text(address uint64) []byte {
 	text, _, _ := bytes.Cut(t.image.slice(address, maxName), []byte{0})
 	return text
+}
+
+// startsText reports whether a text begins at an offset in a part of the table.
+func (t *table) startsText(part, offset uint64) bool {
+	return len(t.text(part+offset)) > 0 && (offset == 0 || len(t.text(part+offset-1)) == 0)
+}
+
+// file returns the source file of a place in a function, or "".
+func (t *table) file(f function, place uint64) string {
+	index := t.value(t.field(f, funcFile), place)
+	if index < 0 {
+		return ""
+	}
+	return string(t.text(t.files + t.image.half(t.units+4*(t.field(f, funcUnit)+uint64(index)))))
 }
 
 func (t *table) name(f function) []byte { return t.text(t.names + t.field(f, funcName)) }
@@ -142,7 +168,7 @@ func (t *table) frameSize(pc uint64) int64 {
 
 // inlinedAt returns the address of the inlinedCall that covers a place, or 0.
 func (t *table) inlinedAt(f function, place uint64) uint64 {
-	const indexTable, treeData, entrySize = 2, 3, 16
+	const indexTable, treeData = 2, 3
 	tables := t.field(f, funcTables)
 	if tables <= indexTable || byte(t.field(f, funcDataCount)) <= treeData {
 		return 0
@@ -151,7 +177,7 @@ func (t *table) inlinedAt(f function, place uint64) uint64 {
 	if index < 0 {
 		return 0
 	}
-	return t.data + t.field(f, funcSize+4*(tables+treeData)) + entrySize*uint64(index)
+	return t.data + t.field(f, funcSize+4*(tables+treeData)) + callSize*uint64(index)
 }
 
 // frames returns the function of a return address and the calls inlined there,
@@ -160,10 +186,7 @@ func (t *table) frames(pc uint64, byLine bool, hidden byte) []tree.Frame {
 	f, place := t.functionAt(pc), max(pc&placeMask, 1)-1
 	var frames []tree.Frame
 	add := func(kind byte, name, startLine uint64) {
-		frame := tree.Frame{Name: string(t.text(t.names + name)), Line: int(int32(startLine))}
-		if file := t.value(t.field(f, funcFile), place); file >= 0 {
-			frame.File = string(t.text(t.files + t.image.half(t.units+4*(t.field(f, funcUnit)+uint64(file)))))
-		}
+		frame := tree.Frame{Name: string(t.text(t.names + name)), File: t.file(f, place), Line: int(int32(startLine))}
 		if byLine {
 			frame.Line = int(t.value(t.field(f, funcLine), place))
 		}
@@ -179,8 +202,8 @@ func (t *table) frames(pc uint64, byLine bool, hidden byte) []tree.Frame {
 		if call == 0 {
 			break
 		}
-		add(byte(t.image.half(call)), t.image.half(call+4), t.image.half(call+12))
-		place = t.image.half(call + 8)
+		add(byte(t.image.half(call+callKind)), t.image.half(call+callName), t.image.half(call+callStartLine))
+		place = t.image.half(call + callParent)
 	}
 	add(t.kind(f), t.field(f, funcName), t.field(f, funcStartLine))
 	slices.Reverse(frames)

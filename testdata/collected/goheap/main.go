@@ -4,7 +4,10 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"reflect"
+	"strings"
 	"sync"
 )
 
@@ -12,6 +15,7 @@ import (
 var (
 	kept = make([]*[4096]byte, 0, 20000)
 	sink []byte
+	made []any
 )
 
 var scenes = map[string]func(){
@@ -22,6 +26,8 @@ var scenes = map[string]func(){
 	"inlined":    func() { outer() },
 	"deep":       func() { recurse(200) },
 	"goroutines": goroutines,
+	"small":      func() { keepSmall(1000) },
+	"library":    library,
 	"forget":     func() { clear(kept) },
 	"hoard":      hoard,
 	"exit7":      func() { os.Exit(7) },
@@ -55,6 +61,27 @@ func drop(n int) {
 		sink = make([]byte, 1024)
 	}
 	sink = nil
+}
+
+type link struct {
+	next *link
+	_    [40]byte
+}
+
+var links *link
+
+// keepSmall keeps blocks of 48 bytes, for which Go 1.27 has an allocator of its own.
+//
+//go:noinline
+func keepSmall(n int) {
+	for range n {
+		links = &link{next: links}
+	}
+}
+
+// library allocates through functions that the runtime defines for other packages.
+func library() {
+	made = append(made, strings.Repeat("x", 8192), reflect.New(reflect.TypeFor[[8192]byte]()), maps.Clone(map[int][100]byte{1: {}}))
 }
 
 func inner() *[4096]byte { return new([4096]byte) } // the line of inner
