@@ -1,0 +1,18 @@
+;; malloc grows both memories, and its result depends on the size and contents of each.
+(module
+  (memory $heap 1)
+  (memory $other 5)
+  (data (memory $other) (i32.const 16) "\07")
+  (data $passive "\09")
+  (func $malloc (export "malloc") (param $size i32) (result i32)
+    (drop (memory.grow $heap (i32.const 1)))
+    (drop (memory.grow $other (i32.const 3)))
+    (i32.store $other offset=64 (i32.const 0) (local.get $size))
+    (memory.init $other $passive (i32.const 17) (i32.const 0) (i32.const 1))
+    (memory.fill $other (i32.const 18) (i32.const 1) (i32.const 1))
+    (memory.copy $heap $other (i32.const 0) (i32.const 16) (i32.const 4))
+    (v128.store8_lane $other offset=65 11 (i32.const 0) (v128.load $heap (i32.const 0)))
+    (i32.add (i32.add (i32.load $heap (i32.const 0)) (i32.atomic.load $other offset=64 (i32.const 0)))
+      (i32.add (memory.size $heap) (i32.mul (memory.size $other) (i32.const 1000)))))
+  (func (export "run") (result i32)
+    (i32.add (call $malloc (i32.const 100)) (i32.add (call $malloc (i32.const 200)) (call $malloc (i32.const 300))))))
