@@ -80,3 +80,11 @@ func Project(t testing.TB, packages ...string) string {
 	}
 	return dir
 }
+
+// WasmOpt returns a command that runs a wasm-opt which knows every feature that
+// heapsample reads. Debian's and conda-forge's are older.
+func WasmOpt(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	script := filepath.Join(Project(t, "binaryen@132.0.0"), "node_modules", "binaryen", "bin", "wasm-opt")
+	return exec.CommandContext(t.Context(), Nodes(t)[0], append([]string{script}, args...)...)
+}

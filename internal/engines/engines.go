@@ -13,6 +13,15 @@ import (
 const wazeroLacks = wasmbin.LegacyExceptions | wasmbin.GC | wasmbin.NullExceptionType | wasmbin.MultiMemory |
 	wasmbin.Memory64 | wasmbin.RelaxedSIMD | wasmbin.WideArithmetic | wasmbin.CompactImports | wasmbin.CustomPageSizes
 
+// NodeLacks is what no Node up to 26 can compile, so it is no remedy for these.
+const NodeLacks = wasmbin.WideArithmetic | wasmbin.CompactImports | wasmbin.CustomPageSizes
+
+// translate turns legacy exceptions into standard ones, and keeps the names. It lists
+// the features, since with --all-features wasm-opt writes some that wazero lacks.
+const translate = "wasm-opt -g --translate-to-exnref --enable-exception-handling --enable-reference-types " +
+	"--enable-multivalue --enable-bulk-memory --enable-nontrapping-float-to-int --enable-simd --enable-threads " +
+	"--enable-tail-call --enable-extended-const IN.wasm -o OUT.wasm"
+
 // A FeatureError says that a module uses features that wazero lacks. It matches
 // [errors.ErrUnsupported].
 type FeatureError struct{ Features wasmbin.Features }
@@ -27,7 +36,8 @@ func (e *FeatureError) Is(target error) bool { return target == errors.ErrUnsupp
 // Remedy says how to get a module that wazero can run.
 func (e *FeatureError) Remedy() string {
 	if e.Features == wasmbin.LegacyExceptions {
-		return "build it with the standard exceptions (emcc -sWASM_LEGACY_EXCEPTIONS=0)"
+		return "build it with the standard exceptions (emcc -sWASM_LEGACY_EXCEPTIONS=0), " +
+			"or convert it with binaryen 121 or later: " + translate
 	}
 	return "build it without " + e.Features.String()
 }

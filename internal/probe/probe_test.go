@@ -20,7 +20,10 @@ import (
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// hookEverything gives each function that could be a hook some role, chosen by seed.
+// roleSeeds is how many seeds it takes for hookEverything to give a function each of its roles.
+const roleSeeds = 4
+
+// hookEverything gives each function a role that suits its type, chosen by seed.
 func hookEverything(m *wasmbin.Module, seed int) (hooks []allocator.Hook) {
 	first, second := allocator.Arg(0), allocator.Arg(1)
 	for f := range uint32(len(m.Funcs)) {
@@ -37,8 +40,10 @@ func hookEverything(m *wasmbin.Module, seed int) (hooks []allocator.Hook) {
 				{Role: allocator.Calloc, Size: first, Count: second}, {Role: allocator.Realloc, Ptr: first, Size: second},
 				{Role: allocator.Realloc, Ptr: first, Size: second, Result: allocator.InPlace}, {Role: allocator.Ignore},
 			}
+		case len(s.Results) == 0 || slices.Equal(s.Results, []wasmbin.ValType{wasmbin.I32}):
+			choices = []allocator.Hook{{Role: allocator.Memalign}, {Role: allocator.Release}}
 		default:
-			continue
+			choices = []allocator.Hook{{Role: allocator.Release}}
 		}
 		h := choices[(seed+int(f))%len(choices)]
 		h.Func = f
@@ -139,7 +144,7 @@ func checkOffsets(t failer, m *wasmbin.Module, out *probe.Module) {
 		}
 		for in := m.Instrs(f); in.Next(); {
 			offset := m.Funcs[f].Offset + uint32(in.Start)
-			if (in.Op == wasmbin.Call || in.Op == wasmbin.CallIndirect || in.Op == wasmbin.MemoryGrow) && !mapped[offset] {
+			if (in.Op == wasmbin.Call || in.Op == wasmbin.CallIndirect || in.Op == wasmbin.MemoryGrow && !in.OtherMemory()) && !mapped[offset] {
 				t.Fatalf("nothing maps back to offset %d, in function %d", offset, f)
 			}
 		}
