@@ -1,0 +1,167 @@
+'use strict';
+// The agent of one thread. A platform makes one, has it watch each realm, passes messages
+// through heaps.wrap and heaps.unwrap, and calls before('end') as the app ends.
+
+const { Events, quote } = require('./events.js');
+const { Guest, SAME_LIMIT } = require('./guest.js');
+const { Heaps } = require('./heaps.js');
+const { Modules } = require('./modules.js');
+const { wrapRealm } = require('./realm.js');
+const { Roster } = require('./roster.js');
+const { Stacks } = require('./stacks.js');
+
+const { Global, Instance, Module, validate } = WebAssembly;
+
+/** The most bytes that a guest allocates before the platform is asked for the interval again. */
+const CHECK_IN = 16 << 10;
+
+class Agent {
+  /** @type {WeakMap<object, object>} The exports of each instance, without the added ones. */
+  ownExports = new WeakMap();
+  stopped = false;
+  /** @type {WeakSet<object>} */
+  #watched = new WeakSet();
+  /** @type {Roster<Guest>} The guests that must be reached between their calls. */
+  #roster = new Roster();
+  #instances = 0;
+  /** @type {FinalizationRegistry<number>} */
+  #collected = new FinalizationRegistry((id) => this.events.send('left', id));
+  /** @type {WebAssembly.Module | undefined} */
+  #shim;
+  /** Set by a shim whose call to the agent found the stack full. */
+  #overflowed = new Global({ value: 'i32', mutable: true }, 0);
+  /** @type {unknown} What the agent itself has thrown, in a call from a guest. */
+  #fault;
+
+  /** @param {import('./types.js').Platform} platform @param {import('./types.js').Config} config */
+  constructor(platform, config) {
+    this.platform = platform;
+    this.config = config;
+    /** @type {import('./countdown.js').Pace} */
+    this.pace = { interval: config.interval, checkIn: platform.wantedInterval ? CHECK_IN : Infinity };
+    this.events = new Events(platform);
+    this.heaps = new Heaps(platform, this.events);
+    this.stacks = new Stacks(platform, this.events, config.depth);
+    this.modules = new Modules(this);
+  }
+
+  /**
+   * Profiles the modules of a realm, and gives it globalThis.heapsample.
+   * @param {any} realm Its global object.
+   */
+  watch(realm) {
+    if (!('heapsample' in realm)) {
+      const value = Object.freeze({ snapshot: (/** @type {unknown} */ name) => this.snapshot(name) });
+      Reflect.defineProperty(realm, 'heapsample', { value, configurable: true, writable: true });
+    }
+    const wasm = realm.WebAssembly;
+    if (typeof wasm?.Module !== 'function' || this.#watched.has(wasm)) return;
+    this.#watched.add(wasm);
+    wrapRealm(this, realm);
+  }
+
+  /** Has a profile written, and waits for that if the platform can. @param {unknown} name */
+  snapshot(name) {
+    this.before('snapshot');
+    this.platform.settle?.();
+    this.events.send('snapshot', quote(name ?? ''));
+    this.platform.settle?.();
+  }
+
+  /** Lets the plug-ins act, and sends all that is left to send. @param {import('./types.js').Moment} moment */
+  before(moment) {
+    for (const guest of this.#roster.members()) {
+      if (guest.prepares) guest.before(moment);
+    }
+    if (this.#instances === 0) return;
+    this.#reportFaults();
+    this.events.flush();
+  }
+
+  /** Changes the interval. A guest that is not on the roster follows at its next sample. @param {number} interval */
+  setInterval(interval) {
+    if (interval === this.pace.interval || this.stopped) return;
+    this.pace.interval = interval;
+    for (const guest of this.#roster.members()) guest.rearm();
+  }
+
+  /** Leaves the app to itself: nothing more is rewritten, sampled or sent. */
+  stop() {
+    this.pace.checkIn = Infinity;
+    this.setInterval(Infinity);
+    this.stopped = true;
+    this.events.close();
+  }
+
+  /** A guest calls this each time that it has passed its limit. */
+  checkIn() {
+    this.#reportFaults();
+    if (this.platform.wantedInterval && !this.stopped) this.setInterval(this.platform.wantedInterval());
+  }
+
+  /** Runs the agent's code inside a call of the app's, which must not see it throw. @param {() => void} act */
+  guarded(act) {
+    try {
+      act();
+    } catch (error) {
+      this.#fault = error;
+    }
+  }
+
+  #reportFaults() {
+    if (this.#fault === undefined && this.#overflowed.value === 0) return;
+    const cause = this.#fault === undefined || this.#fault instanceof RangeError ? 'the stack was nearly full' : this.#fault;
+    this.events.warn(`some allocations or frees went unseen (${cause}), so a few blocks may be missing, or may be shown after they were freed`);
+    this.#fault = undefined;
+    this.#overflowed.value = 0;
+  }
+
+  /**
+   * Connects a new instance to the agent, and runs its start function if that had to wait.
+   * @param {WebAssembly.Instance} instance @param {WebAssembly.Module} module
+   */
+  bind(instance, module) {
+    const note = this.modules.noteOf(module);
+    if (!note) return instance;
+    /** @type {Record<string, any>} */
+    const all = instance.exports;
+    const own = Object.create(null);
+    for (const name in all) {
+      if (!name.startsWith(note.prefix)) own[name] = all[name];
+    }
+    this.ownExports.set(instance, Object.freeze(own));
+    try {
+      if (!this.stopped) this.#connect(instance, all, note);
+    } catch (error) {
+      this.events.warn(`an instance ran unprofiled (${error})`);
+    }
+    if (note.lateStart) all[`${note.prefix}start`]();
+    return instance;
+  }
+
+  /** @param {WebAssembly.Instance} instance @param {Record<string, any>} exports @param {import('./types.js').Note} note */
+  #connect(instance, exports, note) {
+    const id = ++this.#instances;
+    if (this.platform.wantedInterval) this.setInterval(this.platform.wantedInterval());
+    this.stacks.know(instance, note.program);
+    const guest = new Guest(this, id, instance, exports, note);
+    /** @type {Guest['event']} */
+    const event = (kind, a, b, c, bytes, count) => {
+      try {
+        return guest.event(kind, a, b, c, bytes, count);
+      } catch (error) {
+        this.#fault = error;
+        return SAME_LIMIT;
+      }
+    };
+    this.#shim ??= new Module(/** @type {BufferSource} */ (this.config.shims.map((bytes) => new Uint8Array(bytes)).find((bytes) => validate(bytes))));
+    const shim = new Instance(this.#shim, { agent: { event, overflowed: this.#overflowed } });
+    this.stacks.know(shim, '');
+    guest.added('out').set(0, shim.exports.event);
+    guest.added('bound').value = 1;
+    this.#collected.register(instance, id);
+    if (guest.prepares || this.platform.wantedInterval) this.#roster.add(guest);
+  }
+}
+
+module.exports = { Agent };

@@ -1,0 +1,76 @@
+'use strict';
+// Writes the event stream, which the Go package's doc.go describes.
+
+const VERSION = 1;
+const BASE64 = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
+const LONGEST_TEXT = 2000;
+const { stringify } = JSON;
+
+/** Returns a field for a text, cut to a length that the reader accepts. @param {unknown} text */
+function quote(text) {
+  return stringify(`${text}`.slice(0, LONGEST_TEXT));
+}
+
+/** Returns a field for bytes. @param {Uint8Array} bytes */
+function quoteBytes(bytes) {
+  let text = '';
+  for (let i = 0; i < bytes.length; i += 3) {
+    const bits = (bytes[i] << 16) | (bytes[i + 1] << 8) | bytes[i + 2];
+    text += BASE64[bits >> 18] + BASE64[(bits >> 12) & 63] +
+      (i + 1 < bytes.length ? BASE64[(bits >> 6) & 63] : '=') + (i + 2 < bytes.length ? BASE64[bits & 63] : '=');
+  }
+  return `"${text}"`;
+}
+
+class Events {
+  #platform;
+  #unsent = `["hello",${VERSION}]\n`;
+  /** @type {Set<string>} */
+  #warned = new Set();
+  #closed = false;
+
+  /** @param {import('./types.js').Platform} platform */
+  constructor(platform) {
+    this.#platform = platform;
+  }
+
+  /**
+   * Adds a record, to go with the next flush.
+   * @param {string} kind
+   * @param {string | number} fields JSON values, with commas between them.
+   */
+  add(kind, fields) {
+    if (!this.#closed) this.#unsent += fields === '' ? `["${kind}"]\n` : `["${kind}",${fields}]\n`;
+  }
+
+  flush() {
+    if (this.#unsent === '') return;
+    try {
+      this.#platform.send(this.#unsent);
+      this.#unsent = '';
+    } catch {
+      // The stack is nearly full. The records go with the next ones.
+    }
+  }
+
+  /** @param {string} kind @param {string | number} fields */
+  send(kind, fields) {
+    this.add(kind, fields);
+    this.flush();
+  }
+
+  /** Puts a warning into the profile, once. @param {string} text */
+  warn(text) {
+    if (this.#warned.has(text)) return;
+    this.add('warn', quote(text));
+    this.#warned.add(text);
+    this.flush();
+  }
+
+  close() {
+    this.#closed = true;
+    this.#unsent = '';
+  }
+}
+
+module.exports = { Events, quote, quoteBytes };

@@ -1,0 +1,249 @@
+'use strict';
+// One instance of a rewritten module. It turns the probes' calls into records, and its public
+// members are what a plug-in may use.
+
+const { Countdown } = require('./countdown.js');
+const { quote, quoteBytes } = require('./events.js');
+
+/** @typedef {import('./types.js').Plugin} Plugin */
+
+// The kinds of event, as in the Go package probe. One of 0 or more is the index of an allocating hook.
+const FREE = -1;
+const MOVE = -2;
+const RELEASE = -3;
+const GROW = -4;
+const RUNTIME = -5;
+
+const PAGE = 65536;
+const NO_LIMIT = 2n ** 63n - 1n;
+/** What an event returns to leave the guest's limit as it is. */
+const SAME_LIMIT = NaN;
+
+class Guest {
+  #agent;
+  #instance;
+  #prefix;
+  #heap;
+  #id;
+  #countdown;
+  /** @type {number[]} The sampled blocks that a realloc is at work on. */
+  #moving = [];
+  /** @type {Plugin[]} */
+  #plugins = [];
+
+  /**
+   * @param {import('./agent.js').Agent} agent
+   * @param {number} id
+   * @param {WebAssembly.Instance} instance
+   * @param {Record<string, any>} exports All of them, the added ones too.
+   * @param {import('./types.js').Note} note
+   */
+  constructor(agent, id, instance, exports, note) {
+    this.#agent = agent;
+    this.#id = id;
+    this.#instance = instance;
+    this.#prefix = note.prefix;
+    this.exports = exports;
+    /** The key that this module's sites have. */
+    this.program = note.program;
+    /** @type {WebAssembly.Memory} */
+    this.memory = this.added('memory');
+    if (note.shared && !note.memoryImport) agent.heaps.made(this.memory);
+    this.#heap = agent.heaps.open(this.memory, note.shared);
+    this.#heap.first ??= this;
+    if (!note.importsFilter) this.#heap.addFilter(this.added('filter'));
+    this.#countdown = this.newCountdown('blocks');
+    const loader = agent.stacks.number(() => agent.stacks.capture());
+    agent.events.send('instance', `${id},${quote(note.program)},${quote(this.#heap.name)},${+note.shared},${this.#size()},${loader}`);
+    this.rearm();
+    for (const [name, data] of Object.entries(note.plugins ?? {})) {
+      try {
+        this.#plugins.push(/** @type {import('./types.js').Attach} */ (require(`./plugins/${name}/index.js`).attach)(this, data));
+      } catch (error) {
+        this.warn(`heapsample's plug-in for ${name} could not start (${error}), so the profile lacks what it adds`);
+      }
+    }
+  }
+
+  /** Returns an export that the probes have added. @param {string} name A probe.Export. */
+  added(name) {
+    return this.exports[this.#prefix + name];
+  }
+
+  /** Reports whether the instance is in a call, where it is not safe to call it again. */
+  running() {
+    return this.#agent.stacks.runs(this.#instance);
+  }
+
+  /** @param {string} text */
+  warn(text) {
+    this.#agent.events.warn(text);
+  }
+
+  /** Returns a countdown at the wanted interval, as a second heap needs. @param {string} name */
+  newCountdown(name) {
+    const { pace, config, platform } = this.#agent;
+    return new Countdown(pace, `${config.seed} ${platform.name()} ${this.#id} ${name}`);
+  }
+
+  /** Sets the guest's limit from its countdown. */
+  rearm() {
+    const limit = this.#countdown.limit(Number(this.added('allocated').value));
+    this.added('limit').value = limit < 2 ** 62 ? BigInt(limit) : NO_LIMIT;
+  }
+
+  /** Returns the site of a runtime's own frame, for Plugin.frames. @param {import('./types.js').Frame} frame */
+  site(frame) {
+    return this.#agent.stacks.frame(frame);
+  }
+
+  /**
+   * Sends a runtime event to Go, in order with the others.
+   * @param {number} what @param {number} a @param {number} b @param {Uint8Array} [bytes] At most 32 MiB.
+   */
+  tell(what, a, b, bytes) {
+    this.#send('runtime', `${what | 0},${a >>> 0},${b >>> 0},${bytes ? quoteBytes(bytes) : '""'}`);
+  }
+
+  /**
+   * Reports a sampled object of the second heap, with the present stack.
+   * @param {number} key Stands for the object until it dies. @param {number} bytes
+   * @param {number} interval As Countdown.sample gave it. @param {string} type
+   */
+  born(key, bytes, interval, type) {
+    this.#send('born', `${key >>> 0},${bytes},${interval},${this.#stack()},${quote(type)}`);
+  }
+
+  /** Reports a death in the second heap. It goes with the end of the collection. @param {number} key */
+  died(key) {
+    this.#add('died', key >>> 0);
+  }
+
+  /** Reports that a collection of the second heap begins or ends. @param {boolean} begins */
+  collection(begins) {
+    this.#send('collection', +begins);
+  }
+
+  /** Whether any plug-in acts before a profile is taken. */
+  get prepares() {
+    return this.#plugins.some((plugin) => plugin.before);
+  }
+
+  /** @param {import('./types.js').Moment} moment */
+  before(moment) {
+    this.#eachPlugin((plugin) => plugin.before?.(moment));
+  }
+
+  /**
+   * Handles a call from the probes, and returns the guest's new limit.
+   * @param {number} kind @param {number} a @param {number} b @param {number} c
+   * @param {number} bytes @param {number} count The bytes that the guest has allocated so far.
+   */
+  event(kind, a, b, c, bytes, count) {
+    if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count);
+    if (kind === FREE) {
+      if (this.#heap.take(a)) this.#send('free', a >>> 0);
+    } else if (kind === MOVE) {
+      if (this.#heap.take(a)) {
+        this.#moving.push(a >>> 0);
+        this.#send('move', a >>> 0);
+      }
+    } else if (kind === RELEASE) {
+      this.#send('release', a >>> 0);
+    } else if (kind === GROW) {
+      this.grew((a >>> 0) * PAGE, b !== -1, false);
+    } else if (kind === RUNTIME) {
+      this.#runtimeEvent(a, b, c);
+    }
+    return SAME_LIMIT;
+  }
+
+  /** @param {number} what @param {number} a @param {number} b */
+  #runtimeEvent(what, a, b) {
+    if (this.#plugins.some((plugin) => plugin.event)) this.#eachPlugin((plugin) => plugin.event?.(what, a, b));
+    else this.tell(what, a, b);
+  }
+
+  /** Reports a request to grow the memory. @param {number} bytes @param {boolean} granted @param {boolean} byScript */
+  grew(bytes, granted, byScript) {
+    if (!granted && !byScript) this.before('failure');
+    this.#send('grow', `${bytes},${granted ? this.#size() : 0},${+byScript},${this.#stack()}`);
+  }
+
+  /**
+   * @param {number} hook @param {number} address 0 if the request failed.
+   * @param {number} old @param {number} arena @param {number} bytes @param {number} count
+   */
+  #allocated(hook, address, old, arena, bytes, count) {
+    const failed = address === 0 && bytes > 0;
+    const move = this.#moving.length > 0 ? this.#moving.lastIndexOf(old) : -1;
+    if (move >= 0) {
+      this.#moving.splice(move, 1);
+      if (failed) this.#heap.add(old);
+      this.#add('moved', `${old},${+failed}`);
+    }
+    if (failed) {
+      this.before('failure');
+      this.#add('fail', `${hook},${bytes},${this.#stack()}`);
+    }
+    const interval = address === 0 ? 0 : this.#countdown.sample(count, bytes);
+    if (interval > 0) {
+      const fields = `${hook},${address},${bytes},${arena},${interval},${this.#stack()},${this.#size()}`;
+      this.#heap.add(address);
+      this.#add('alloc', fields);
+      if (this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.sampled?.(address, bytes));
+    }
+    this.#agent.events.flush();
+    this.#agent.checkIn();
+    return this.#countdown.limit(count);
+  }
+
+  #size() {
+    return this.memory.buffer.byteLength;
+  }
+
+  #stack() {
+    try {
+      return this.#agent.stacks.number(this.#buildStack);
+    } catch {
+      return 0; // the stack is nearly full, and a block without its stack is better than none
+    }
+  }
+
+  #buildStack = () => {
+    if (this.#plugins.length === 0) return this.#agent.stacks.capture();
+    /** @type {import('./stacks.js').Stack} */
+    let stack = this.#plugins.some((plugin) => plugin.ownStacks) ? [] : this.#agent.stacks.capture();
+    const { truncated } = stack;
+    this.#eachPlugin((plugin) => {
+      stack = plugin.frames?.(stack) ?? stack;
+    });
+    stack.truncated = truncated;
+    return stack;
+  };
+
+  /** @param {(plugin: Plugin) => void} act */
+  #eachPlugin(act) {
+    for (const plugin of this.#plugins) {
+      try {
+        act(plugin);
+      } catch (error) {
+        this.#plugins = this.#plugins.filter((other) => other !== plugin);
+        this.warn(`heapsample stopped following a language runtime (${error}), so the profile is incomplete`);
+      }
+    }
+  }
+
+  /** @param {string} kind @param {string | number} fields */
+  #add(kind, fields) {
+    this.#agent.events.add(kind, `${this.#id},${this.#heap.sequence()},${fields}`);
+  }
+
+  /** @param {string} kind @param {string | number} fields */
+  #send(kind, fields) {
+    this.#add(kind, fields);
+    this.#agent.events.flush();
+  }
+}
+
+module.exports = { Guest, PAGE, SAME_LIMIT };

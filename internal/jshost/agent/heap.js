@@ -1,0 +1,109 @@
+'use strict';
+// What the agent keeps for one linear memory: the addresses of its sampled blocks, and the
+// free filter that tells the guest which frees to report.
+
+const { Memory } = WebAssembly;
+const { add, compareExchange, load, or, sub } = Atomics;
+const { imul } = Math;
+
+// These agree with the Go packages filter and probe.
+const SLOT_BITS = 14;
+const SLOTS = 1 << SLOT_BITS;
+const MULTIPLIER = 1031;
+const STATE_PAGES = 9;
+
+/** The addresses that a slot has room for. */
+const CELLS = 8;
+/** Set in the count of a slot that has run out of cells. All its frees go to Go from then on. */
+const OVERFULL = 0x80;
+
+// The state is one buffer: a byte for each slot's count, the sequence number, and the cells.
+// These are indexes of its 32-bit words.
+const SEQUENCE = SLOTS / 4;
+const FIRST_CELL = SEQUENCE + 16;
+const STATE_BYTES = 4 * (FIRST_CELL + SLOTS * CELLS);
+
+/** @param {number} address */
+const slotOf = (address) => imul(address, MULTIPLIER) >>> (32 - SLOT_BITS);
+
+/** Returns the state for a shared heap. Its threads change it without a lock. */
+const newSharedState = () => new Memory({ initial: STATE_PAGES, maximum: STATE_PAGES, shared: true });
+
+class Heap {
+  #counts = new Uint8Array(0);
+  #words = new Int32Array(0);
+  /** @type {{deref(): WebAssembly.Table | undefined}[]} The filters of the instances on this memory. */
+  #tables = [];
+
+  /**
+   * @param {string} name
+   * @param {WebAssembly.Memory} [sharedState]
+   */
+  constructor(name, sharedState) {
+    this.name = name;
+    this.sharedState = sharedState;
+    /** @type {import('./guest.js').Guest | undefined} The first instance, which reports growth by scripts. */
+    this.first = undefined;
+    if (sharedState) this.#use(sharedState.buffer);
+  }
+
+  /** @param {ArrayBufferLike} buffer */
+  #use(buffer) {
+    this.#counts = new Uint8Array(/** @type {ArrayBuffer} */ (buffer), 0, SLOTS);
+    this.#words = new Int32Array(/** @type {ArrayBuffer} */ (buffer));
+  }
+
+  /** Returns the number of the next record about this heap. */
+  sequence() {
+    return this.sharedState ? add(this.#words, SEQUENCE, 1) >>> 0 : 0;
+  }
+
+  /** Keeps an instance's filter up to date. @param {WebAssembly.Table} table */
+  addFilter(table) {
+    // One thread cannot write another's table, so there every slot is set.
+    for (let slot = 0; slot < this.#counts.length; slot++) {
+      if (this.sharedState || this.#counts[slot] !== 0) table.set(slot, true);
+    }
+    if (this.sharedState) return;
+    // A table keeps its instance alive. But so does a new WeakRef until the app next yields,
+    // which must not happen to an instance that would otherwise die with its memory.
+    this.#tables = this.#tables.filter((reference) => reference.deref());
+    this.#tables.push(this.#tables.length === 0 ? { deref: () => table } : new WeakRef(table));
+  }
+
+  /** Notes that a block is sampled. @param {number} address */
+  add(address) {
+    if (this.#counts.length === 0) this.#use(new ArrayBuffer(STATE_BYTES));
+    const slot = slotOf(address), first = FIRST_CELL + slot * CELLS, words = this.#words;
+    for (let cell = first; cell < first + CELLS; cell++) {
+      if (words[cell] === (address | 0)) return;
+    }
+    for (let cell = first; cell < first + CELLS; cell++) {
+      if (words[cell] === 0 && compareExchange(words, cell, 0, address) === 0) {
+        if (add(this.#counts, slot, 1) === 0) this.#mark(slot, true);
+        return;
+      }
+    }
+    or(this.#counts, slot, OVERFULL);
+  }
+
+  /** Forgets a block, and returns whether it may have been sampled. @param {number} address */
+  take(address) {
+    const slot = slotOf(address), first = FIRST_CELL + slot * CELLS, words = this.#words;
+    if (address === 0 || !this.#counts[slot]) return false;
+    for (let cell = first; cell < first + CELLS; cell++) {
+      if (words[cell] === (address | 0) && compareExchange(words, cell, address, 0) === (address | 0)) {
+        if (sub(this.#counts, slot, 1) === 1) this.#mark(slot, null);
+        return true;
+      }
+    }
+    return load(this.#counts, slot) >= OVERFULL;
+  }
+
+  /** @param {number} slot @param {true | null} value */
+  #mark(slot, value) {
+    for (let i = 0; i < this.#tables.length; i++) this.#tables[i].deref()?.set(slot, value);
+  }
+}
+
+module.exports = { Heap, newSharedState };

@@ -1,0 +1,186 @@
+'use strict';
+// Captures stacks, and gives each site and each stack a number, so that it is sent once.
+
+const { quote } = require('./events.js');
+
+/** @typedef {import('./types.js').CallSite} CallSite */
+/** @typedef {import('./types.js').Site} Site */
+/** @typedef {Site[] & {truncated?: boolean}} Stack */
+
+/** Room for the frames of the agent, the probes and the allocator, which the profile leaves out. */
+const SPARE_FRAMES = 16;
+/** With more sites or stacks than this, both sides forget them all. It is below the reader's bound. */
+const MOST_KEPT = 50_000;
+/** How far up the stack the scripts that load a module are looked for. */
+const LOADER_FRAMES = 24;
+
+/** Stands for the agent's own frames. @type {Site} */
+const OWN = { id: 0, program: '', func: 0, url: '' };
+
+const RealError = Error;
+/** @param {Error} _ @param {CallSite[]} sites */
+const unformatted = (_, sites) => sites;
+
+/** @param {number} limit @returns {CallSite[]} */
+function callSitesFromError(limit) {
+  const { stackTraceLimit, prepareStackTrace } = RealError;
+  const hadFormatter = Object.hasOwn(RealError, 'prepareStackTrace');
+  try {
+    RealError.stackTraceLimit = limit;
+    RealError.prepareStackTrace = unformatted;
+    return /** @type {any} */ (new RealError().stack);
+  } finally {
+    RealError.stackTraceLimit = stackTraceLimit;
+    if (hadFormatter) RealError.prepareStackTrace = prepareStackTrace;
+    else Reflect.deleteProperty(RealError, 'prepareStackTrace');
+  }
+}
+
+/** Names a function as V8's own stack text does. @param {CallSite} call */
+function nameOf(call) {
+  const name = call.getFunctionName() ?? '';
+  if (call.isConstructor()) return `new ${name}`;
+  const type = call.isToplevel() || call.isAsync() ? null : call.getTypeName();
+  const own = name || call.getMethodName() || '';
+  return own && type && type !== 'Object' && type !== 'Function' && !own.includes('.') ? `${type}.${own}` : own;
+}
+
+/** @param {CallSite} call */
+const isWasm = (call) => typeof call.getFunction() === 'number';
+
+class Stacks {
+  #events;
+  #callSites;
+  #limit;
+  /** @type {string | null | undefined} The script that the agent is. */
+  #ownURL;
+  /** @type {WeakMap<object, string>} The program of each instance. A shim's is "". */
+  #programs = new WeakMap();
+  /** @type {Map<string, Map<number | string, Site>>} The sites of each program and script, by position. */
+  #sites = new Map();
+  /** @type {Map<string, number>} */
+  #stacks = new Map();
+  #siteCount = 0;
+
+  /** @param {import('./types.js').Platform} platform @param {import('./events.js').Events} events @param {number} depth */
+  constructor(platform, events, depth) {
+    this.#events = events;
+    this.#callSites = platform.callSites ?? callSitesFromError;
+    this.#limit = depth + SPARE_FRAMES;
+  }
+
+  /**
+   * V8 can give two modules the same URL, so a wasm frame is known by its instance.
+   * @param {WebAssembly.Instance} instance @param {string} program
+   */
+  know(instance, program) {
+    this.#programs.set(instance, program);
+  }
+
+  /** Returns the engine's frames, or none if it cannot give them. @param {number} limit */
+  #calls(limit) {
+    try {
+      const calls = this.#callSites(limit);
+      if (Array.isArray(calls)) { // it is text if the app is itself formatting a stack
+        this.#ownURL ??= calls[0].getScriptNameOrSourceURL() ?? '';
+        return calls;
+      }
+    } catch {
+      // The stack is nearly full, or the app has frozen Error.
+    }
+    return [];
+  }
+
+  /** Lists the scripts on the stack, innermost first. */
+  scripts() {
+    const urls = this.#calls(LOADER_FRAMES).filter((call) => !isWasm(call)).map((call) => call.getScriptNameOrSourceURL() ?? '');
+    return [...new Set(urls)].filter((url) => url !== '' && url !== this.#ownURL && url.length < 2000);
+  }
+
+  /** Reports whether an instance has a frame on the stack. @param {WebAssembly.Instance} instance */
+  runs(instance) {
+    const calls = this.#calls(Infinity);
+    return calls.length === 0 || calls.some((call) => call.getThis() === instance);
+  }
+
+  /** Returns the stack, innermost first and without the agent. */
+  capture() {
+    const calls = this.#calls(this.#limit);
+    /** @type {Stack} */
+    const stack = [];
+    for (let i = 0; i < calls.length; i++) {
+      const site = this.#site(calls[i]);
+      if (site !== OWN) stack.push(site);
+    }
+    stack.truncated = calls.length === 0 || calls.length === this.#limit;
+    return stack;
+  }
+
+  /** @param {CallSite} call */
+  #site(call) {
+    const program = this.#programs.get(/** @type {object} */ (call.getThis()));
+    if (program === '') return OWN;
+    const place = program ?? call.getScriptNameOrSourceURL() ?? '';
+    if (place === this.#ownURL && place !== '') return OWN;
+    // Scripts without a name of their own share positions, so their frames are told apart by their text.
+    const key = place === '' || place === 'evalmachine.<anonymous>' ? `${call}` : call.getPosition();
+    return this.#sites.get(place)?.get(key) ?? this.#keep(place, key, this.#define(call, program));
+  }
+
+  /** @param {string} place @param {number | string} key @param {Site} site */
+  #keep(place, key, site) {
+    this.#sites.set(place, (this.#sites.get(place) ?? new Map()).set(key, site));
+    return site;
+  }
+
+  /** @param {CallSite} call @param {string | undefined} program @returns {Site} */
+  #define(call, program) {
+    const id = ++this.#siteCount;
+    if (!isWasm(call)) {
+      const url = call.getScriptNameOrSourceURL() ?? '';
+      const position = [call.getLineNumber(), call.getColumnNumber(), call.getEnclosingLineNumber(), call.getEnclosingColumnNumber()];
+      this.#events.add('script', `${id},${quote(nameOf(call))},${quote(url)},${position.map((n) => Math.max(n ?? 0, 0)).join()}`);
+      return { id, program: '', func: 0, url };
+    }
+    const func = Number(call.getFunction());
+    if (program) this.#events.add('wasm', `${id},${quote(program)},${func},${call.getPosition()}`);
+    else this.#events.add('frame', `${id},${quote(call.getFunctionName() ?? `wasm-function[${func}]`)},"",0,0,0`);
+    return { id, program: program ?? '', func, url: '' };
+  }
+
+  /** Returns the site of a language runtime's frame. It is valid for one stack. @param {import('./types.js').Frame} frame */
+  frame({ name, file = '', line = 0, functionLine = 0, plumbing = false }) {
+    const place = '\0runtime', fields = `${quote(name)},${quote(file)},${line >>> 0},${functionLine >>> 0},${+plumbing}`;
+    const known = this.#sites.get(place)?.get(fields);
+    if (known) return known;
+    const id = ++this.#siteCount;
+    this.#events.add('frame', `${id},${fields}`);
+    return this.#keep(place, fields, { id, program: '', func: 0, url: '' });
+  }
+
+  /**
+   * Returns the number of a stack. It is valid until the next call.
+   * @param {() => Stack} build Makes the stack from sites that it gets from this object.
+   */
+  number(build) {
+    if (this.#siteCount > MOST_KEPT || this.#stacks.size > MOST_KEPT) {
+      this.#events.add('forget', '');
+      this.#sites.clear();
+      this.#stacks.clear();
+      this.#siteCount = 0;
+    }
+    const stack = build();
+    if (stack.length === 0 && !stack.truncated) return 0;
+    let fields = stack.truncated ? '1' : '0';
+    for (let i = 0; i < stack.length; i++) fields += `,${stack[i].id}`;
+    let id = this.#stacks.get(fields);
+    if (id === undefined) {
+      id = this.#stacks.size + 1;
+      this.#events.add('stack', `${id},${fields}`);
+      this.#stacks.set(fields, id);
+    }
+    return id;
+  }
+}
+
+module.exports = { Stacks };

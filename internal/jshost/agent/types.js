@@ -1,0 +1,95 @@
+// The types that the agent's modules share. This file holds no code.
+//
+// The modules in this folder use only ECMAScript and WebAssembly, because a worklet has
+// nothing else. They are CommonJS, and Go joins them into one script with a loader of a few
+// lines. That script calls start(config) in a platform's module, which makes a Platform and
+// passes it to the Agent in agent.js.
+
+/**
+ * What Go tells every agent.
+ * @typedef {object} Config
+ * @property {number} interval The mean bytes between samples, or 1 for every block.
+ * @property {number} depth The most frames to capture.
+ * @property {string} seed
+ * @property {number[][]} shims Modules that turn a function into one that a table can hold, best first.
+ * @property {number[]} twoMemories A module that is valid if the engine has multi-memory.
+ * @property {any} platform Whatever the launcher has for its platform's module.
+ */
+
+/**
+ * What the agent needs of the place where it runs. There is one agent to a thread.
+ * @typedef {object} Platform
+ * @property {() => string} name Unique in the run. With the seed, it decides the samples.
+ * @property {(lines: string) => void} send Delivers whole lines of the event stream, in such a way
+ *   that they arrive even if the thread is killed next. If it throws, it has sent nothing.
+ * @property {(wasm: Uint8Array, request: Request) => Uint8Array | undefined} rewrite
+ *   Returns what Host.Rewrite does: nothing, for a module that runs as it is.
+ * @property {(wasm: Uint8Array, request: Request) => Promise<Uint8Array | undefined>} [rewriteAsync]
+ *   Takes the place of rewrite where the app itself does not wait.
+ * @property {() => void} [settle] Returns when Go has acted on all that any thread has sent.
+ * @property {() => number} [wantedInterval] Asked after every few KiB allocated, which is how a new
+ *   recording reaches a busy thread. An idle one is reached through Agent.setInterval.
+ * @property {(limit: number) => CallSite[]} [callSites] Captures the stack without the app's Error.
+ */
+
+/**
+ * What is known of a module beside its bytes. It is jshost.Request in Go.
+ * @typedef {object} Request
+ * @property {string} url Where a streamed module came from, or "".
+ * @property {string[]} scripts The scripts on the stack that compiles it, innermost first.
+ * @property {boolean} multiMemory Whether the engine lets a module have a second memory.
+ */
+
+/**
+ * What Go has written into a rewritten module, in a custom section. It travels with the module.
+ * @typedef {object} Note
+ * @property {string} program The module's key in the event stream.
+ * @property {string} prefix What the name of each added export starts with.
+ * @property {boolean} shared Whether the memory is shared.
+ * @property {[string, string] | null} memoryImport Where the memory is in the imports, if it is imported.
+ * @property {boolean} importsFilter Whether the free filter is a second memory, in place of a table.
+ * @property {boolean} lateStart Whether the start function is left for the agent to call.
+ * @property {Record<string, unknown> | null} plugins For each plug-in that applies, what Go recognised.
+ */
+
+/**
+ * One entry of a stack.
+ * @typedef {object} Site
+ * @property {number} id Its number in the event stream.
+ * @property {string} program The key of its module, or "" if it is not in a rewritten one.
+ * @property {number} func The index of its function in that module.
+ * @property {string} url Its script, or "".
+ */
+
+/**
+ * A frame that only a language runtime can see.
+ * @typedef {object} Frame
+ * @property {string} name
+ * @property {string} [file]
+ * @property {number} [line] The line of the call.
+ * @property {number} [functionLine]
+ * @property {boolean} [plumbing]
+ */
+
+/**
+ * A plug-in is a row in plugins.go, and a folder whose index.js exports this function as attach.
+ * It is called for each instance of a module that the row applies to, before the instance runs.
+ * A plug-in that throws is dropped, with a warning.
+ * @typedef {(guest: import('./guest.js').Guest, data: any) => Plugin} Attach
+ */
+
+/**
+ * @typedef {object} Plugin
+ * @property {(what: number, a: number, b: number) => void} [event] Handles a probe.Runtime event.
+ *   It may call into the guest, which may raise further events.
+ * @property {boolean} [ownStacks] Says that the engine's stacks are of no use, so none is captured.
+ * @property {(sites: Site[]) => Site[]} [frames] Edits a stack, which is innermost first.
+ * @property {(address: number, bytes: number) => void} [sampled] Follows each sampled block.
+ * @property {(moment: Moment) => void} [before] Acts before the profile of that moment is taken.
+ */
+
+/** @typedef {'snapshot' | 'failure' | 'end'} Moment */
+
+/** @typedef {NodeJS.CallSite} CallSite V8's own description of a frame. */
+
+module.exports = {};

@@ -1,0 +1,47 @@
+// Package jshost profiles WebAssembly that runs in a JavaScript engine. It knows no
+// particular engine: package node and package chromium launch theirs.
+//
+// The agent, in the folder "agent", runs inside the engine. It has each module rewritten
+// by a [Host], draws the samples, captures their stacks, and writes events. A [Stream]
+// reads one agent's events into the ledger. Weights, views and symbols stay in Go.
+// agent/types.js says what the agent needs of a platform, and what it offers to the
+// plug-in of a language runtime.
+//
+// # The event stream, version 1
+//
+// Each record is one line: a JSON array that starts with its kind. The reader trusts
+// none of it. INSTANCE, SITE and STACK are numbers that the same stream has defined, and
+// stack 0 is empty. HEAP names a linear memory, and is unique in the run. PROGRAM is the
+// key of a rewritten module. Lines and columns count from 1.
+//
+//	hello VERSION                                the first record
+//	instance INSTANCE PROGRAM HEAP SHARED SIZE STACK
+//	hold HEAP                                    this thread has a shared memory
+//	left INSTANCE                                the engine has collected the instance
+//	gone HEAP                                    or this thread's Memory object
+//	wasm SITE PROGRAM FUNCTION OFFSET            the offset is in the rewritten file
+//	script SITE NAME URL LINE COLUMN FUNCTION-LINE FUNCTION-COLUMN
+//	frame SITE NAME FILE LINE FUNCTION-LINE PLUMBING     any other kind of frame
+//	stack STACK TRUNCATED SITE...                innermost first
+//	forget                                       every site and stack so far
+//	warn TEXT
+//	snapshot NAME
+//
+// The other records are about a heap, and go on with INSTANCE and SEQUENCE. The threads
+// of a shared heap take their sequence numbers from one counter, and the reader puts their
+// records in that order. In any other heap the number is 0.
+//
+//	alloc HOOK ADDRESS BYTES ARENA INTERVAL STACK SIZE   a block, sampled at that interval
+//	fail HOOK BYTES STACK
+//	free ADDRESS
+//	move ADDRESS                                 a realloc begins
+//	moved ADDRESS FAILED                         and ends
+//	release ARENA
+//	grow BYTES SIZE BY-SCRIPT STACK              the size is 0 if the memory refused
+//	runtime WHAT A B BASE64                      for the Go side of a plug-in
+//	born KEY BYTES INTERVAL STACK TYPE           an object of the second heap
+//	died KEY
+//	collection BEGINS                            of the second heap
+//
+// SIZE is that of linear memory, in bytes. A flag is 0 or 1.
+package jshost
