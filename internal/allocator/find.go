@@ -64,6 +64,7 @@ func Find(m *wasmbin.Module, names []string, opts Options) (Plan, error) {
 }
 
 func (s *search) plan() (p Plan) {
+	p.Memory = s.findMemory()
 	if s.anyHook(allocates) {
 		p.Warnings = s.warnings
 		for _, h := range s.matches() {

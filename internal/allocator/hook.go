@@ -110,6 +110,7 @@ type Plan struct {
 	// allocator of another module on the same memory. It needs no hook of its own.
 	Borrows bool
 	Runtime
+	Memory Memory
 
 	// cause says why no hook allocates, and remedy what to try before --hook.
 	cause, remedy string

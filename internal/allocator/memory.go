@@ -1,0 +1,129 @@
+package allocator
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// Memory says where a module keeps the things that an account of its memory, and an
+// audit of its heap, are made from.
+type Memory struct {
+	// StackPointer is the global that holds the top of the stack in linear memory.
+	StackPointer Global
+	// Base and HeapBase are the imported globals that tell a position-independent
+	// module where its data and its heap begin.
+	Base, HeapBase Global
+	// Clues are the addresses that the allocator's code mentions, counted from Base
+	// and in ascending order. Its state is among them, wherever the linker put it.
+	Clues []int64
+	// Layered says that some hook hands out blocks of its own, which need not be chunks
+	// of dlmalloc or emmalloc, and may lie inside them.
+	Layered bool
+	// Resizes says that blocks may be resized where no hook sees it.
+	Resizes bool
+	// Prefilled says that the module's data holds a heap: the module was run, and its
+	// memory saved, ahead of time.
+	Prefilled bool
+	// Sbrk is nil unless the module has a break that is moved within the memory.
+	Sbrk *Sbrk
+	// Growers are the imports by which the allocator has its host grow the memory.
+	Growers []uint32
+}
+
+// A Global names a global. The zero value names none.
+type Global int
+
+func global(index uint32) Global { return Global(index) + 1 }
+
+// Index returns the index of the global, and whether there is one.
+func (g Global) Index() (uint32, bool) { return uint32(g - 1), g > 0 }
+
+// The bounds on what is taken for the allocator's code.
+const (
+	maxHelperCalls     = 3
+	maxAllocatorParts  = 256
+	maxAllocatorCaller = 400 // bytes
+)
+
+// findMemory runs once the hooks are settled.
+func (s *search) findMemory() (m Memory) {
+	if s.m.Memory == nil {
+		return m
+	}
+	m.StackPointer = s.findStackPointer()
+	m.Base, m.HeapBase = s.importedGlobal("__memory_base"), s.importedGlobal("__heap_base")
+	code := s.allocatorCode()
+	m.Clues = s.clues(code, m.Base != 0)
+	m.Sbrk = s.findSbrk(code)
+	m.Growers = s.findGrowers(code)
+	m.Prefilled = s.dataHoldsHeap(m.StackPointer)
+	m.Resizes = slices.ContainsFunc(s.resizers, func(f uint32) bool { return !s.isHook(f) })
+	m.Layered = s.anyHook(func(h *match) bool {
+		if h.Role == Ignore {
+			return s.reaches(h.Func, maxHelperCalls, s.callsAllocator)
+		}
+		return h.Role.Allocates() && !h.byCode && (h.family == user || s.ownBlocks(h))
+	})
+	return m
+}
+
+func (s *search) importedGlobal(name string) Global {
+	for _, i := range s.m.Imports {
+		if i.Kind == wasmbin.KindGlobal && i.Name == name && s.m.Globals[i.Index].Type == wasmbin.I32 {
+			return global(i.Index)
+		}
+	}
+	return 0
+}
+
+// allocatorCode returns the allocating hooks, the copies of malloc, and the functions
+// a few calls below them, nearest first.
+func (s *search) allocatorCode() []uint32 {
+	code := slices.Clone(s.holders)
+	for _, h := range s.matches() {
+		if h.Role.Allocates() && h.byCode {
+			code = slices.Insert(code, 0, h.Func)
+		} else if h.Role.Allocates() {
+			code = append(code, h.Func)
+		}
+	}
+	seen := map[uint32]bool{}
+	for _, f := range code {
+		seen[f] = true
+	}
+	for depth, done := 0, 0; depth < maxHelperCalls; depth++ {
+		level := code[done:]
+		done = len(code)
+		for _, f := range level {
+			for _, callee := range slices.Sorted(maps.Keys(s.outline(f).callees)) {
+				if !seen[callee] && len(code) < maxAllocatorParts && len(s.m.Funcs[callee].Body) <= maxPart {
+					seen[callee], code = true, append(code, callee)
+				}
+			}
+		}
+	}
+	return code
+}
+
+// clues returns the numbers in the allocator's code that could be static addresses.
+// Rust passes its dlmalloc the state as a parameter, so small callers count too.
+func (s *search) clues(code []uint32, relative bool) (clues []int64) {
+	code = slices.Clone(code)
+	for _, h := range s.matches() {
+		if h.byCode && h.Role == Malloc && len(s.m.Signature(h.Func).Params) > 1 {
+			callers := slices.DeleteFunc(slices.Clone(s.mayCall[h.Func]), func(f uint32) bool { return len(s.m.Funcs[f].Body) > maxAllocatorCaller })
+			code = append(code, callers[:min(len(callers), maxCopies)]...)
+		}
+	}
+	for _, f := range code {
+		for n := range s.outline(f).numbers {
+			if n%4 == 0 && n >= 0 && (relative || int64(n) < s.m.Memory.InitialSize()) {
+				clues = append(clues, int64(n))
+			}
+		}
+	}
+	slices.Sort(clues)
+	return slices.Compact(clues)
+}

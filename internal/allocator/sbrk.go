@@ -1,0 +1,84 @@
+package allocator
+
+import (
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// An Sbrk hands out memory by moving a pointer, the break. Emscripten's does. That of
+// wasi-libc is only another name for memory.grow, which is always probed.
+type Sbrk struct {
+	Func uint32
+	// Alignment is what a request is rounded up to.
+	Alignment int32
+	// Shared says that something other than the allocator may call it.
+	Shared bool
+	// Insiders are the callers that run only as a part of the allocator.
+	Insiders []uint32
+}
+
+// maxCheckedSbrk has room for a lock, assertions and tracing.
+const maxCheckedSbrk = 600 // bytes
+
+// findSbrk looks for sbrk in the allocator's code. If it has been inlined there, it
+// had no other caller.
+func (s *search) findSbrk(code []uint32) *Sbrk {
+	i := slices.IndexFunc(code, s.movesBreak)
+	if i < 0 {
+		return nil
+	}
+	sbrk := &Sbrk{Func: code[i], Alignment: 1}
+	for r := s.m.Instrs(sbrk.Func); r.Next(); {
+		if (r.Op == wasmbin.I32Const || r.Op == wasmbin.I64Const) && (r.A == -4 || r.A == -8 || r.A == -16) {
+			sbrk.Alignment = int32(-r.A)
+		}
+	}
+	callers := s.callers(sbrk.Func)
+	sbrk.Insiders = slices.DeleteFunc(slices.Clone(callers), func(f uint32) bool { return !s.inside(f, maxHelperDepth) })
+	sbrk.Shared = len(sbrk.Insiders) < len(callers) ||
+		slices.ContainsFunc(s.m.Exports, func(e wasmbin.Export) bool { return e.Kind == wasmbin.KindFunc && e.Index == sbrk.Func }) ||
+		slices.ContainsFunc(s.m.Elements, func(e wasmbin.Element) bool { return slices.Contains(e.Funcs, sbrk.Func) })
+	return sbrk
+}
+
+// movesBreak reports whether a function adds its parameter to a variable, and returns
+// the old value or -1. In later versions of Emscripten the parameter is an i64.
+func (s *search) movesBreak(f uint32) bool {
+	signature := s.m.Signature(f)
+	wide := slices.Equal(signature.Params, []wasmbin.ValType{wasmbin.I64}) && slices.Equal(signature.Results, []wasmbin.ValType{wasmbin.I32})
+	if s.isHook(f) || len(s.m.Funcs[f].Body) > maxCheckedSbrk || !signature.IsI32(1, 1) && !wide {
+		return false
+	}
+	fl := s.flow(f)
+	if !fl.returns.has(constant, -1) || !fl.returns.has(opaque, 0) || fl.returns.dependsOn(Arg(0)) {
+		return false
+	}
+	if slices.ContainsFunc(fl.stores, func(st store) bool { return st.value.dependsOn(Arg(0)) && !st.address.dependsOn(Arg(0)) }) {
+		return true
+	}
+	const compareExchange = atomic + 72 // with threads
+	for r := s.m.Instrs(f); r.Next(); {
+		if r.Op == compareExchange {
+			return true
+		}
+	}
+	return false
+}
+
+// findGrowers returns the imports that stand for emscripten_resize_heap. Where names
+// are minified, it is the import that the allocator calls after it has measured the
+// memory. To probe another by mistake does no harm.
+func (s *search) findGrowers(code []uint32) (growers []uint32) {
+	measures := func(f uint32) bool { return len(s.m.Funcs[f].Body) > 0 && s.outline(f).ops[wasmbin.MemorySize] }
+	for _, i := range s.m.Imports {
+		if i.Kind != wasmbin.KindFunc || !s.m.Signature(i.Index).IsI32(1, 1) || s.isHook(i.Index) {
+			continue
+		}
+		asks := func(f uint32) bool { return s.outline(f).callees[i.Index] && s.reaches(f, 1, measures) }
+		if i.Name == "emscripten_resize_heap" || slices.ContainsFunc(code, asks) {
+			growers = append(growers, i.Index)
+		}
+	}
+	return growers
+}
