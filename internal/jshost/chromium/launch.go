@@ -1,0 +1,174 @@
+package chromium
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// startLimit is how long a browser may take to answer at first.
+	startLimit = time.Minute
+	// exitLimit is how long it may take over each step of its exit.
+	exitLimit = 3 * time.Second
+)
+
+// quietFlags keep a fresh browser from asking questions, and from using the network
+// for anything but its pages.
+var quietFlags = []string{
+	"--no-first-run", "--no-default-browser-check", "--password-store=basic", "--use-mock-keychain",
+	"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
+	"--disable-default-apps", "--disable-component-extensions-with-background-pages", "--disable-domain-reliability",
+	"--disable-features=Translate,OptimizationHints,MediaRouter,NetworkTimeServiceQuerying,AutofillServerCommunication",
+}
+
+// Options say how to start a browser.
+type Options struct {
+	// Path is the program, from [Find].
+	Path     string
+	Headless bool
+	// Flags are added to the browser's command line.
+	Flags []string
+}
+
+// A Browser is a connection, and the process behind it if that was started here.
+type Browser struct {
+	*Conn
+
+	process *os.Process
+	folder  string        // the throwaway profile
+	exited  chan struct{} // closed when the first process has ended
+	silent  chan struct{} // closed when every process has let go of stderr
+
+	mu        sync.Mutex
+	lastWords string
+}
+
+// Launch starts a browser with one blank page and a throwaway profile.
+func Launch(o Options) (*Browser, error) {
+	if !o.Headless && runtime.GOOS == "linux" && os.Getenv("DISPLAY") == "" && os.Getenv("WAYLAND_DISPLAY") == "" {
+		return nil, errors.New("there is no display for the browser's window; pass --headless, with --for or --until")
+	}
+	folder, err := os.MkdirTemp("", "heapsample-browser-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a folder for the browser's profile: %w", err)
+	}
+	b := &Browser{folder: folder, exited: make(chan struct{}), silent: make(chan struct{})}
+	cmd := exec.Command(o.Path, arguments(o, folder, os.Geteuid())...)
+	cmd.Env = append(os.Environ(), "BREAKPAD_DUMP_LOCATION="+filepath.Join(folder, "crashes"))
+	if err := b.start(cmd); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot start the browser (%w); name another with --browser", err), os.RemoveAll(folder))
+	}
+	return b, nil
+}
+
+func arguments(o Options, folder string, user int) []string {
+	// A page that is kept for the Back button would go on holding its heaps.
+	args := append([]string{"--remote-debugging-pipe", "--user-data-dir=" + folder, "--disable-back-forward-cache"}, quietFlags...)
+	if o.Headless {
+		args = append(args, "--headless", "--mute-audio", "--autoplay-policy=no-user-gesture-required") // no one can click
+	}
+	if user == 0 {
+		args = append(args, "--no-sandbox") // without which it refuses to run as root
+	}
+	return append(append(args, o.Flags...), "about:blank")
+}
+
+func (b *Browser) start(cmd *exec.Cmd) error {
+	theirIn, commands, inErr := os.Pipe()
+	answers, theirOut, outErr := os.Pipe()
+	log, theirLog, logErr := os.Pipe()
+	defer closeAll(theirIn, theirOut, theirLog)
+	cmd.Stderr = theirLog
+	err := errors.Join(inErr, outErr, logErr)
+	if err == nil {
+		err = startWithPipes(cmd, theirIn, theirOut)
+	}
+	if err != nil {
+		closeAll(commands, answers, log)
+		return err
+	}
+	b.Conn, b.process = newConn(newPipe(answers, commands)), cmd.Process
+	go func() {
+		_ = cmd.Wait() // its last words say more than its status
+		close(b.exited)
+	}()
+	go b.readLog(log)
+	return nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // a pipe has nothing to flush, and a nil file is harmless
+	}
+}
+
+func (b *Browser) readLog(log *os.File) {
+	defer close(b.silent)
+	defer closeAll(log)
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if line := strings.TrimSpace(lines.Text()); line != "" {
+			b.mu.Lock()
+			if !strings.Contains(b.lastWords, ":FATAL:") {
+				b.lastWords = line
+			}
+			b.mu.Unlock()
+		}
+	}
+	_, _ = io.Copy(io.Discard, log) // after a line that was too long
+}
+
+// Launched reports whether the browser was started here.
+func (b *Browser) Launched() bool { return b.process != nil }
+
+// LastWords returns the line of the browser's log that best says why it has ended.
+func (b *Browser) LastWords() string {
+	if b.Launched() {
+		await(b.silent)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.lastWords
+}
+
+// Close ends the connection. A browser that was started here ends too, with all its
+// processes, and its profile is removed.
+func (b *Browser) Close() error {
+	if !b.Launched() {
+		b.transport.close()
+		return nil
+	}
+	// The socket by which a second browser would find this one has a folder of its
+	// own, which only an orderly exit removes.
+	socket, _ := os.Readlink(filepath.Join(b.folder, "SingletonSocket"))
+	go b.Send("", "Browser.close", nil) // a stuck browser may not be reading
+	await(b.exited)
+	killAll(b.process)
+	b.transport.close()
+	await(b.exited)
+	await(b.silent)
+	if filepath.IsAbs(socket) {
+		for _, path := range []string{socket, filepath.Join(filepath.Dir(socket), "SingletonCookie"), filepath.Dir(socket)} {
+			_ = os.Remove(path) // most often it is gone already
+		}
+	}
+	if err := os.RemoveAll(b.folder); err != nil {
+		return fmt.Errorf("cannot remove the browser's profile (%w); remove %s yourself", err, b.folder)
+	}
+	return nil
+}
+
+func await(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(exitLimit):
+	}
+}

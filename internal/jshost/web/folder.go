@@ -1,0 +1,125 @@
+// Package web is the HTTP that profiling a page needs: a server for a local folder,
+// and a client that keeps to one origin.
+package web
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// mediaTypes has the types that a browser insists on. The system's own table, which
+// serves for the rest, is often wrong about these.
+var mediaTypes = map[string]string{
+	".html": "text/html; charset=utf-8",
+	".htm":  "text/html; charset=utf-8",
+	".js":   "text/javascript; charset=utf-8",
+	".mjs":  "text/javascript; charset=utf-8",
+	".cjs":  "text/javascript; charset=utf-8",
+	".css":  "text/css; charset=utf-8",
+	".json": "application/json",
+	".map":  "application/json",
+	".svg":  "image/svg+xml",
+	".wasm": "application/wasm",
+}
+
+// A Folder serves the files of one folder on loopback.
+type Folder struct {
+	// URL is the address of the page.
+	URL string
+
+	root   *os.Root
+	host   string
+	server *http.Server
+}
+
+// Serve serves the folder that holds a page. Given a folder, the page is its index.html.
+func Serve(page string) (*Folder, error) {
+	if info, err := os.Stat(page); err == nil && info.IsDir() {
+		page = filepath.Join(page, "index.html")
+	}
+	root, err := os.OpenRoot(filepath.Dir(page))
+	if err != nil {
+		return nil, cannotServe(page, err)
+	}
+	f := &Folder{root: root}
+	file, _, err := f.open(filepath.Base(page))
+	if err != nil {
+		return nil, errors.Join(cannotServe(page, err), root.Close())
+	}
+	_ = file.Close() // it was only opened
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot serve %s on loopback: %w", page, err), root.Close())
+	}
+	f.host = listener.Addr().String()
+	f.URL = (&url.URL{Scheme: "http", Host: f.host, Path: "/" + filepath.Base(page)}).String()
+	f.server = &http.Server{Handler: http.HandlerFunc(f.serve), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() { _ = f.server.Serve(listener) }() // until Close
+	return f, nil
+}
+
+func cannotServe(page string, err error) error {
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	return fmt.Errorf("%s: %w; give the path of an HTML file, or a URL", page, err)
+}
+
+// Close stops the server.
+func (f *Folder) Close() error { return errors.Join(f.server.Close(), f.root.Close()) }
+
+func (f *Folder) serve(w http.ResponseWriter, r *http.Request) {
+	// Any site can point a name of its own at loopback, and would then share an origin with the files.
+	if r.Host != f.host {
+		http.Error(w, "this server answers only as "+f.host, http.StatusForbidden)
+		return
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		http.Error(w, "this server only has files", http.StatusMethodNotAllowed)
+		return
+	}
+	// Threads need an isolated page. Unlike require-corp, credentialless lets it load from a CDN.
+	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
+	w.Header().Set("Cross-Origin-Embedder-Policy", "credentialless")
+	w.Header().Set("Cache-Control", "no-cache")
+	name := strings.TrimPrefix(r.URL.Path, "/")
+	if name == "" || strings.HasSuffix(name, "/") {
+		name += "index.html"
+	}
+	file, info, err := f.open(name)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	if mediaType, ok := mediaTypes[strings.ToLower(path.Ext(name))]; ok {
+		w.Header().Set("Content-Type", mediaType)
+	}
+	http.ServeContent(w, r, name, info.ModTime(), file)
+}
+
+// open opens a regular file. The root refuses links that lead out of the folder.
+func (f *Folder) open(name string) (*os.File, fs.FileInfo, error) {
+	if strings.Contains("/"+name, "/.") || strings.Contains(name, `\`) {
+		return nil, nil, errors.New("a hidden file is not served") // such as .env, or anything in .git
+	}
+	info, err := f.root.Stat(name)
+	if err != nil {
+		return nil, nil, err
+	} else if !info.Mode().IsRegular() {
+		return nil, nil, errors.New("it is not a regular file")
+	}
+	file, err := f.root.Open(name)
+	return file, info, err
+}
