@@ -30,21 +30,14 @@ func (e *encoder) header(p *tree.Profile, labelSets []map[string]string) {
 	}
 	e.text("]")
 	if m := p.Memory; m != nil {
-		e.text(`,"memory":{"size":`).int(m.Size)
-		if m.Instances != 0 {
-			e.text(`,"instances":`).int(int64(m.Instances))
-		}
-		for i, part := range parts(m) {
-			e.text(",").string(partKeys[i]).text(`:{"bytes":`).int(part.Bytes).text(`,"certainty":`).string(string(part.Certainty)).text("}")
-		}
-		e.text("}")
+		e.text(`,"memory":`).account(m)
 	}
 	if f := p.Failure; f != nil {
 		e.text(`,"failure":{"size":`).uint(f.Size).text(`,"grow":`).text(fmt.Sprint(f.Grow)).text(`,"count":`).int(f.Count).text(`,"stack":[`)
 		for i, frame := range f.Stack {
 			e.comma(i).frame(frame)
 		}
-		e.text("]}")
+		e.text("]").audit(f.Audit).text("}")
 	}
 	e.text(`,"labelSets":[`)
 	for i, set := range labelSets {
@@ -59,12 +52,6 @@ func (e *encoder) strings(set map[string]string) {
 		e.comma(i).string(key).text(":").string(set[key])
 	}
 	e.text("}")
-}
-
-var partKeys = []string{"static", "live", "held", "outside"}
-
-func parts(m *tree.Account) []*tree.Part {
-	return []*tree.Part{&m.Static, &m.Live, &m.Held, &m.Outside}
 }
 
 func (d *decoder) header() {
@@ -93,7 +80,7 @@ func (d *decoder) header() {
 		case "warnings":
 			d.array(func() { d.entry(); p.Warnings = append(p.Warnings, d.string(d.value(), "a warning")) })
 		case "memory":
-			d.memory()
+			p.Memory = d.account(d.value())
 		case "failure":
 			d.failure()
 		case "labelSets":
@@ -114,19 +101,6 @@ func (d *decoder) entry() {
 	}
 }
 
-func (d *decoder) memory() {
-	v, m := d.value(), &tree.Account{}
-	m.Size = d.int(v.Get("size"), "the memory's size")
-	if instances := optional(v, "instances"); instances != nil {
-		m.Instances = int(d.int(instances, "the number of instances"))
-	}
-	for i, part := range parts(m) {
-		part.Bytes = d.int(v.Get(partKeys[i], "bytes"), "the size of a part of memory")
-		part.Certainty = tree.Certainty(d.string(v.Get(partKeys[i], "certainty"), "certainty"))
-	}
-	d.profile.Memory = m
-}
-
 func (d *decoder) failure() {
 	f := &tree.Failure{}
 	d.object(func(key []byte) {
@@ -137,6 +111,8 @@ func (d *decoder) failure() {
 			f.Grow = d.value().GetBool()
 		case "count":
 			f.Count = d.int(d.value(), "the failure's count")
+		case "audit":
+			f.Audit = d.audit(d.value())
 		case "stack":
 			d.array(func() { d.entry(); f.Stack = append(f.Stack, d.frame()) })
 		default:

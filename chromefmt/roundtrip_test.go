@@ -49,6 +49,7 @@ func anyProfile(t *rapid.T) *tree.Profile {
 	p.Memory = rapid.Ptr(rapid.Make[tree.Account](), true).Draw(t, "memory")
 	if rapid.Bool().Draw(t, "failed") {
 		p.Failure = &tree.Failure{Size: rapid.Uint64().Draw(t, "request"), Grow: rapid.Bool().Draw(t, "grow"), Stack: stack.Draw(t, "failure"), Count: rapid.Int64Min(1).Draw(t, "failures")}
+		p.Failure.Audit = rapid.Ptr(rapid.Make[tree.Audit](), true).Draw(t, "audit")
 	}
 	return p
 }

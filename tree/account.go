@@ -7,15 +7,52 @@ type Account struct {
 	Size int64
 	// Static is the module's data and its stack.
 	Static Part
-	// Live is the blocks in use.
+	// Live is the blocks in use: the total of the live view, and any that an Audit
+	// found Unexplained.
 	Live Part
 	// Held is what the allocator has and does not use: free lists, headers,
 	// padding, and initial memory that it has not yet handed out.
 	Held Part
-	// Outside is what was grown by code other than the allocator.
+	// Outside is what code other than the allocator took, by memory.grow or sbrk.
 	Outside Part
 	// Instances counts the open instances whose memories are added up here.
 	Instances int
+
+	// Audit is what the allocator's own books say. It is nil if they were not read.
+	Audit *Audit
+	// Unaudited says why they were not. If Audit is set too, it covers only some of
+	// the memories.
+	Unaudited string
+	// StackLeak is how far the stack pointer was below where it began, at a moment
+	// when no call was in progress.
+	StackLeak int64
+}
+
+// An Audit comes from a walk of the allocator's chunks, so its figures do not depend
+// on the interval.
+type Audit struct {
+	// Allocator names whose books they are.
+	Allocator string
+	// InUse and Free are what mallinfo calls uordblks and fordblks.
+	InUse, Free int64
+	// Blocks counts the blocks in use, and BlockBytes is their size with headers and
+	// padding. The rest of InUse is the allocator's own records.
+	Blocks, BlockBytes int64
+	// Overhead is the part of InUse that was not asked for. An allocator does not keep
+	// the size of a request, so this is exact only if every block was recorded.
+	Overhead Part
+	// LargestFree is the largest piece of Free.
+	LargestFree int64
+	// Gaps is the free space below the top of the heap, which the Pinned view divides.
+	Gaps int64
+	// Unexplained is the size of the blocks in use for which no sample stands, such as
+	// those from before the recording. They are in no view.
+	Unexplained int64
+
+	// Grown is what was added to the memory while much of it was free, but in small
+	// gaps. It is 0 if that never happened. GapsThen is the most that such gaps held,
+	// and LargestGapThen the largest of them.
+	Grown, GapsThen, LargestGapThen int64
 }
 
 // A Part is one line of an Account.

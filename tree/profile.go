@@ -12,6 +12,7 @@ const (
 	Total       View = "total"  // every block allocated, freed or not
 	Growth      View = "growth" // bytes added to linear memory by memory.grow; exact
 	OutOfMemory View = "oom"    // blocks that were live when a request failed
+	Pinned      View = "pinned" // free gaps in the heap, charged to the blocks that border them
 )
 
 // Names of the frames that stand for no function.
@@ -101,6 +102,8 @@ type Failure struct {
 	Stack []Frame
 	// Count is how many requests failed in all.
 	Count int64
+	// Audit describes the heap at that moment. It is nil if none was made.
+	Audit *Audit
 }
 
 // Walk calls visit for n and every node below it, parents first. The path runs

@@ -35,7 +35,64 @@ func AccountHeading(a *tree.Account) string {
 }
 
 // AccountNotes are the sentences that follow the parts, wherever those are shown.
-func AccountNotes(*tree.Account) []string { return nil }
+func AccountNotes(a *tree.Account) (notes []string) {
+	switch {
+	case a.Audit != nil:
+		notes = auditNotes(a.Audit)
+		if a.Unaudited != "" {
+			notes = append(notes, "some of the memories were not audited: "+Text(a.Unaudited))
+		}
+	case a.Unaudited != "":
+		notes = append(notes, "not audited: "+Text(a.Unaudited))
+	}
+	if a.StackLeak > 0 {
+		notes = append(notes, fmt.Sprintf("the stack leaks: with no call in progress, the stack pointer is %d bytes lower than it began; "+
+			"something takes stack and does not restore it, or an exception or a trap has left a call", a.StackLeak))
+	}
+	return notes
+}
+
+func auditNotes(a *tree.Audit) []string {
+	blocks := countOf(a.Blocks, "block")
+	if a.BlockBytes != a.InUse {
+		blocks = fmt.Sprintf("%d of them in %s", a.BlockBytes, blocks)
+	}
+	text := fmt.Sprintf("audited: %s has %s in use (%d bytes, %s)", Text(a.Allocator), size(a.InUse), a.InUse, blocks)
+	if a.Overhead.Certainty != tree.Unknown {
+		text += fmt.Sprintf(", with %s of headers and padding (%s)", size(a.Overhead.Bytes), Text(string(a.Overhead.Certainty)))
+	}
+	notes := []string{text, fmt.Sprintf("audited: %s is free (%d bytes), and its largest piece is %s", size(a.Free), a.Free, size(min(a.LargestFree, a.Free)))}
+	if a.Unexplained > 0 {
+		notes = append(notes, fmt.Sprintf("audited: about %s of the live heap (%d bytes) has no stack, and is in no view", size(a.Unexplained), a.Unexplained))
+	}
+	if a.Grown > 0 {
+		notes = append(notes, fmt.Sprintf("the heap is fragmented: memory grew %s while %s was free, in gaps of at most %s; "+
+			"see who pins them with --view pinned --interval exact", size(a.Grown), size(a.GapsThen), size(a.LargestGapThen)))
+	}
+	return notes
+}
+
+// FailureNote tells a heap that is full from one whose free space is in pieces. It is
+// empty if the heap was not audited when the request failed.
+func FailureNote(f *tree.Failure) string {
+	a := f.Audit
+	if a == nil {
+		return ""
+	}
+	return fmt.Sprintf("at that moment %s had %s in use and %s free, in pieces of at most %s",
+		Text(a.Allocator), size(a.InUse), size(a.Free), size(min(a.LargestFree, a.Free)))
+}
+
+// Exactly is the word before the total of a profile in which every block was recorded.
+// It is empty where the account says that some were missed, or may have been.
+func Exactly(p *tree.Profile) string {
+	if p.Memory != nil && p.Memory.Live.Certainty != tree.Exact {
+		return ""
+	}
+	return "exactly "
+}
+
+func size(bytes int64) string { return bytesize.Format(float64(bytes)) }
 
 // printAccount starts each sentence with prefix.
 func printAccount(w io.Writer, prefix string, a *tree.Account) {
@@ -60,6 +117,24 @@ type (
 		Live      jsonPart `json:"live"`
 		Held      jsonPart `json:"held"`
 		Outside   jsonPart `json:"outside"`
+
+		Audit     *jsonAudit `json:"audit,omitempty"`
+		Unaudited string     `json:"unaudited,omitempty"`
+		StackLeak int64      `json:"stackLeak,omitempty"`
+	}
+	jsonAudit struct {
+		Allocator      string   `json:"allocator"`
+		InUse          int64    `json:"inUse"`
+		Free           int64    `json:"free"`
+		Blocks         int64    `json:"blocks"`
+		BlockBytes     int64    `json:"blockBytes"`
+		Overhead       jsonPart `json:"overhead"`
+		LargestFree    int64    `json:"largestFree"`
+		Gaps           int64    `json:"gaps"`
+		Unexplained    int64    `json:"unexplained"`
+		Grown          int64    `json:"grown"`
+		GapsThen       int64    `json:"gapsThen"`
+		LargestGapThen int64    `json:"largestGapThen"`
 	}
 	jsonPart struct {
 		Bytes     int64          `json:"bytes"`
@@ -74,5 +149,16 @@ func accountJSON(a *tree.Account) *jsonAccount {
 	return &jsonAccount{
 		Size: a.Size, Instances: a.Instances,
 		Static: jsonPart(a.Static), Live: jsonPart(a.Live), Held: jsonPart(a.Held), Outside: jsonPart(a.Outside),
+		Audit: auditJSON(a.Audit), Unaudited: a.Unaudited, StackLeak: a.StackLeak,
+	}
+}
+
+func auditJSON(a *tree.Audit) *jsonAudit {
+	if a == nil {
+		return nil
+	}
+	return &jsonAudit{
+		Allocator: a.Allocator, InUse: a.InUse, Free: a.Free, Blocks: a.Blocks, BlockBytes: a.BlockBytes, Overhead: jsonPart(a.Overhead),
+		LargestFree: a.LargestFree, Gaps: a.Gaps, Unexplained: a.Unexplained, Grown: a.Grown, GapsThen: a.GapsThen, LargestGapThen: a.LargestGapThen,
 	}
 }

@@ -17,7 +17,7 @@ var views = map[tree.View]struct {
 	tree.Total:       {"allocated in all", "every block allocated, freed or not"},
 	tree.Growth:      {"added to linear memory", "bytes added to linear memory by memory.grow"},
 	tree.OutOfMemory: {"live when the request failed", "blocks that were live when a request failed"},
-	"pinned":         {"free but pinned", "free space, charged to the blocks that border it"},
+	tree.Pinned:      {"free but pinned", "free space, charged to the blocks that border it"},
 	"temporary":      {"freed almost at once", "blocks that were freed almost at once"},
 }
 
