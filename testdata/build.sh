@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Rebuilds the guests in this folder from src/. Each subfolder has a script of its own.
 # Needs Debian's clang, lld, wasi-libc, libclang-rt-dev-wasm32, libc++-dev-wasm32,
-# libc++abi-14-dev-wasm32 and wabt.
+# libc++abi-14-dev-wasm32 and wabt, and a WASM_AS from binaryen 117 or later, for try_table.
 set -euo pipefail
 cd "$(dirname "$0")"
 scratch=$(mktemp -d)
@@ -25,6 +25,11 @@ build newdelete newdelete.cpp "-std=c++17 -fno-exceptions" "-lc++ -lc++abi $name
 build threads threads.c "-matomics -mbulk-memory -ffreestanding" \
   "-nostdlib -Wl,--shared-memory,--import-memory,--max-memory=134217728"
 for text in src/*.wat; do
-  wat2wasm --enable-all --debug-names "$text" -o "$(basename "$text" .wat).wasm"
+  case $text in
+    *.binaryen.wat)
+      ${WASM_AS:-wasm-as} -g --enable-{exception-handling,reference-types,threads,tail-call,bulk-memory} \
+        "$text" -o "$(basename "$text" .binaryen.wat).wasm" ;;
+    *) wat2wasm --enable-all --debug-names "$text" -o "$(basename "$text" .wat).wasm" ;;
+  esac
 done
 chmod -x ./*.wasm

@@ -13,7 +13,9 @@ const (
 	Else               Op = 0x05
 	Try                Op = 0x06
 	Catch              Op = 0x07
+	Throw              Op = 0x08
 	Rethrow            Op = 0x09
+	ThrowRef           Op = 0x0a
 	End                Op = 0x0b
 	Br                 Op = 0x0c
 	BrIf               Op = 0x0d
