@@ -101,8 +101,8 @@ func (r *run) finish() error {
 		summary.Peak, _ = r.take(tree.Peak) // only a hint: some runtimes have no such view
 	}
 	if profiles := summary.Profiles(); len(profiles) > 0 {
-		_ = heapreport.WriteSummary(r.err, profiles[0], profiles[1:]...) // a failure of stderr has nowhere to be reported
-		summary.PrintNextSteps(r.err)
+		_ = heapreport.WriteSummary(r.messages, profiles[0], profiles[1:]...) // a failure of stderr has nowhere to be reported
+		summary.PrintNextSteps(r.messages)
 	}
 	return errors.Join(errs...)
 }

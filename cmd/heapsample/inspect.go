@@ -11,10 +11,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/net/netutil"
 
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/sampler/heaphttp"
@@ -67,7 +67,7 @@ type inspection struct {
 	server    *http.Server
 	inspector *heaphttp.Inspector
 	ready     chan struct{}
-	attached  atomic.Int32 // open DevTools connections
+	clients   *clients
 }
 
 // listen takes the port early: a busy one should not cost a long compile.
@@ -124,10 +124,14 @@ func (in *inspection) serve() {
 			Hosts: []string{in.inspect.host}, Lines: in.lines, Plumbing: in.plumbing,
 			Warn: func(warning string) { in.warn("DevTools: " + warning) },
 		})
+	in.clients = newClients(in.inspector)
 	// The log would put a client's mistakes among the guest's output.
-	in.server = &http.Server{Handler: in, ReadHeaderTimeout: 10 * time.Second, ErrorLog: log.New(io.Discard, "", 0)}
+	in.server = &http.Server{
+		Handler: in.clients, ReadHeaderTimeout: clientPatience, IdleTimeout: clientPatience, MaxHeaderBytes: 64 << 10,
+		ErrorLog: log.New(io.Discard, "", 0),
+	}
 	go func() {
-		if err := in.server.Serve(in.listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := in.server.Serve(netutil.LimitListener(in.listener, mostConnections)); !errors.Is(err, http.ErrServerClosed) {
 			in.warn("the inspector has stopped: " + err.Error())
 		}
 	}()
@@ -154,15 +158,6 @@ func reachable(bound net.TCPAddr) (address *net.TCPAddr, warning string) {
 	return &bound, warning
 }
 
-// ServeHTTP counts the WebSockets, each of which is one long request.
-func (in *inspection) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Header.Get("Upgrade") != "" {
-		in.attached.Add(1)
-		defer in.attached.Add(-1)
-	}
-	in.inspector.ServeHTTP(w, r)
-}
-
 // start keeps the heap of a guest that exits before Stop is pressed.
 func (in *inspection) start(options sampler.Options) (*sampler.Recording, error) {
 	options.KeepClosed = true
@@ -175,10 +170,10 @@ func (in *inspection) start(options sampler.Options) (*sampler.Recording, error)
 
 // linger lets the user press Stop and read the result. A signal ends it.
 func (in *inspection) linger(endings <-chan os.Signal) {
-	if in.attached.Load() > 0 && len(endings) == 0 {
+	if in.clients.attached() && len(endings) == 0 {
 		in.say("the guest has ended, and Stop still works; close DevTools or press Ctrl-C to exit")
 	}
-	for in.attached.Load() > 0 {
+	for in.clients.attached() {
 		select {
 		case <-endings:
 			return

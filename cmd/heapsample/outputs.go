@@ -75,6 +75,16 @@ func fileNamePart(name string) string {
 	return string(part)
 }
 
+// pipe returns an output that is a named pipe, or "".
+func (o outputs) pipe() string {
+	for _, path := range []string{o.main, o.timeline} {
+		if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+			return path
+		}
+	}
+	return ""
+}
+
 // check refuses files that cannot be written, or must not be.
 func (o outputs) check(module string) error {
 	var paths []string

@@ -28,11 +28,12 @@ var runVerb = verb{
 			if len(operands) == 0 {
 				return errors.New(`run needs a module, as in "heapsample run app.wasm"`)
 			}
-			r := &run{runFlags: f, console: c, path: operands[0], args: operands[1:]}
+			r := &run{runFlags: f, console: c, messages: newMessages(c.err), path: operands[0], args: operands[1:]}
 			r.input = classify(r.path, flags.ArgsLenAtDash() == 0)
 			code, err := r.all()
 			if err != nil {
-				return printable(err)
+				fmt.Fprintln(r.messages, "heapsample:", printable(err))
+				return exitCode(exitError)
 			} else if code != 0 {
 				return exitCode(code)
 			}
@@ -48,6 +49,9 @@ type run struct {
 	path  string   // the first operand
 	args  []string // the other operands
 	input input
+
+	// messages is for all that heapsample itself says; the console is the guest's.
+	messages *messages
 
 	guest      guest
 	closeGuest func() error // may be called again
@@ -66,7 +70,7 @@ type run struct {
 // all does the whole run, and returns the exit code.
 func (r *run) all() (code int, err error) {
 	// From the start, so that no signal leaves a temporary file behind.
-	signals := catchSignals()
+	signals := catchSignals(r.messages.hurry)
 	defer signals.release()
 	if err := r.chooseGuest(); err != nil {
 		return 0, err
@@ -147,7 +151,7 @@ func (r *run) settleViews() error {
 
 // say prints a line for the user, with nothing in it that a terminal would obey.
 func (r *run) say(format string, args ...any) {
-	fmt.Fprintln(r.err, "heapsample:", report.Text(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(r.messages, "heapsample:", report.Text(fmt.Sprintf(format, args...)))
 }
 
 // warn prints a warning at once.

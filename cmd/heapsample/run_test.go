@@ -74,10 +74,10 @@ func TestExactToTheByte(t *testing.T) {
 		"aligned":      {"aligned_kept": 10 * (8192 + 100 + 10)},
 		"malloc_fails": {},
 	} {
+		if scene == "millions" && testing.Short() {
+			continue // slow under the race detector
+		}
 		t.Run(scene, func(t *testing.T) {
-			if scene == "millions" && testing.Short() {
-				t.Skip("slow under the race detector")
-			}
 			t.Parallel()
 			p := runGuest(t, 0, "--interval", "exact", fixture("known"), scene).profile("known")
 			expectHeld(t, p, want)

@@ -28,20 +28,26 @@ type caught struct {
 	brokenPipes chan os.Signal
 	// ended says that one of the endings has been passed on to the guest.
 	ended bool
+	// release gives the signals back.
+	release func()
 }
 
-func catchSignals() *caught {
+// catchSignals also calls hurry at the first ending, whatever the run is doing, or else on release.
+func catchSignals(hurry func()) *caught {
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		endings = append(endings, syscall.SIGHUP)
 	}
-	return &caught{endings: notify(endings...), snapshots: notify(snapshotSignals...), brokenPipes: notify(syscall.SIGPIPE)}
-}
-
-func (c *caught) release() {
-	signal.Stop(c.endings)
-	signal.Stop(c.snapshots)
-	signal.Stop(c.brokenPipes)
+	c := &caught{endings: notify(endings...), snapshots: notify(snapshotSignals...), brokenPipes: notify(syscall.SIGPIPE)}
+	ending, stop := signal.NotifyContext(context.Background(), endings...)
+	context.AfterFunc(ending, hurry)
+	c.release = func() {
+		stop()
+		signal.Stop(c.endings)
+		signal.Stop(c.snapshots)
+		signal.Stop(c.brokenPipes)
+	}
+	return c
 }
 
 // during runs a step to its end. An ending signal cancels the step's context, and

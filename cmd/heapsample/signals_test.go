@@ -78,15 +78,16 @@ func TestSignalWritesTheProfile(t *testing.T) {
 // The guest grows Go's heap just before it spins, and writing the profile grows it
 // more. A collection then would never end.
 func TestSignalGetsThroughOnOneProcessorWithMuchGarbage(t *testing.T) {
+	scene, want := "million_blocks", 16e6
 	if testing.Short() {
-		t.Skip("slow under the race detector")
+		scene, want = "leak", 1e6
 	}
 	t.Setenv("GOMAXPROCS", "1")
 	t.Setenv("GOGC", "5")
 	t.Setenv("GOMEMLIMIT", "50MiB")
-	o := startLiveGuest(t, "-interval", "64", fixture("known"), "million_blocks", "spike", "spin").end(syscall.SIGINT).exited(130)
-	if got := heldBy(o.profile("known"))["million_blocks"]; got < 15e6 || got > 17e6 {
-		t.Errorf("%d bytes of 16,000,000", got)
+	o := startLiveGuest(t, "-interval", "64", fixture("known"), scene, "spike", "spin").end(syscall.SIGINT).exited(130)
+	if got := float64(heldBy(o.profile("known"))[scene]); got < want*15/16 || got > want*17/16 {
+		t.Errorf("%.0f bytes of %.0f", got, want)
 	}
 }
 

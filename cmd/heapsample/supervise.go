@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 )
@@ -27,8 +28,25 @@ func (r *run) supervise(signals *caught) (code int, err error) {
 			if _, ok := errors.AsType[noProfile](err); ok {
 				return code, err
 			}
-			return code, errors.Join(err, r.finish())
+			return code, errors.Join(err, r.finishOrGiveUp(signals.endings))
 		}
+	}
+}
+
+// finishOrGiveUp lets no signal cut the writing short, unless it is to a pipe, which
+// may never be read.
+func (r *run) finishOrGiveUp(endings <-chan os.Signal) error {
+	done := make(chan error, 1)
+	go func() { done <- r.finish() }()
+	pipe := r.outputs.pipe()
+	if pipe == "" {
+		return <-done
+	}
+	select {
+	case err := <-done:
+		return err
+	case received := <-endings:
+		return fmt.Errorf("stopped by a signal (%s) while waiting for a reader of %s", received, pipe)
 	}
 }
 

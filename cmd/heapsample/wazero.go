@@ -35,8 +35,6 @@ func newWazeroGuest(r *run) guest { return &wazeroGuest{r: r} }
 
 func (g *wazeroGuest) name() string { return strings.TrimSuffix(filepath.Base(g.r.path), ".wasm") }
 
-// prepare abandons its work on a signal, since neither reading a pipe nor compiling
-// a function can be interrupted.
 func (g *wazeroGuest) prepare(ctx context.Context) error {
 	config, err := g.r.hostConfig()
 	if err != nil {
@@ -44,30 +42,35 @@ func (g *wazeroGuest) prepare(ctx context.Context) error {
 	}
 	progress := showProgress(g.r.err, "compiling "+g.r.path)
 	defer progress.stop()
-	config.Collector = &g.collector
 	config.Warn = func(warning string) {
 		progress.stop()
 		g.r.warn(warning)
 	}
-	var profiler *wazeroheap.Profiler
-	var compiled *host.Host
+	g.profiler, err = abandonable(ctx, func() (*wazeroheap.Profiler, error) { return g.instrument(config) })
+	if err == nil {
+		config.Collector = &g.collector
+		g.host, err = host.New(g.profiler.Context(ctx), g.profiler.Wasm(), config)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", g.r.path, err)
+	}
+	return nil
+}
+
+// abandonable waits for work that cannot be interrupted, but not after ctx is cancelled.
+func abandonable[T any](ctx context.Context, work func() (*T, error)) (*T, error) {
+	var result *T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		if profiler, err = g.instrument(config); err == nil {
-			compiled, err = host.New(profiler.Context(context.Background()), profiler.Wasm(), config)
-		}
+		result, err = work()
 		done <- err
 	}()
 	select {
-	case <-ctx.Done():
-		return ctx.Err()
 	case err := <-done:
-		if err != nil {
-			return fmt.Errorf("%s: %w", g.r.path, err)
-		}
-		g.profiler, g.host = profiler, compiled
-		return nil
+		return result, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
 }
 
@@ -89,7 +92,7 @@ func (g *wazeroGuest) instrument(config host.Config) (*wazeroheap.Profiler, erro
 	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{
 		Name: filepath.Base(r.path), Symbols: symbols, Hooks: r.hooks, Tracing: r.tracing,
 		AllowNoAllocator: slices.Equal(r.views, viewsFlag{tree.Growth}),
-		CheckIn:          config.Collector.CheckIn,
+		CheckIn:          g.collector.CheckIn,
 	})
 	if errors.Is(err, wazeroheap.ErrNoAllocator) {
 		return nil, fmt.Errorf("%w; --view growth works without one", err)
@@ -106,7 +109,7 @@ func (g *wazeroGuest) start(options sampler.Options) (*sampler.Recording, error)
 // run leaves the guest running after a signal, since it cannot be stopped for free.
 func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
 	var brokenPipes chan os.Signal
-	if !g.r.inspect.on() { // with no socket open, the pipe is the guest's
+	if !g.r.inspect.on() { // with a socket open, only a failed write says that the pipe is the guest's
 		brokenPipes = notify(syscall.SIGPIPE)
 		defer signal.Stop(brokenPipes)
 	}
@@ -115,9 +118,12 @@ func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
 	go func() {
 		var err error
 		ctx := g.profiler.Context(context.Background())
-		if ending, err = g.host.Run(ctx); err == nil && ending.Trap == nil {
-			g.collectGarbage(ctx)
-		}
+		g.collector.Guard(g.host, func() {
+			ending, err = g.host.Run(ctx)
+			if err == nil && ending.Trap == nil && !ending.BrokenPipe {
+				g.collectGarbage(ctx)
+			}
+		})
 		done <- err
 	}()
 	var received os.Signal
@@ -127,8 +133,10 @@ func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
 	case err := <-done:
 		if err != nil {
 			return 0, noProfile{fmt.Errorf("%s: %w", g.r.path, err)}
+		} else if !ending.BrokenPipe {
+			return g.announce(ending), nil
 		}
-		return g.announce(ending), nil
+		received = syscall.SIGPIPE
 	}
 	g.collector.Halt()
 	return g.r.stoppedBy(received), nil
@@ -158,8 +166,11 @@ func (g *wazeroGuest) announce(ending host.Ending) int {
 	lines := strings.Split(strings.Replace(ending.Trap.Error(), " (recovered by wazero)", "", 1), "\n")
 	g.r.say("the guest trapped: %s", strings.TrimPrefix(lines[0], "wasm error: "))
 	for _, line := range lines[1:min(len(lines), mostLines)] {
+		if line == "" {
+			break // what follows is Go's own stack
+		}
 		if frame, ok := strings.CutPrefix(line, "\t"); ok && !strings.HasPrefix(frame, "heapsample:") {
-			fmt.Fprintln(g.r.err, "  at", report.Text(strings.TrimPrefix(frame, ".")))
+			fmt.Fprintln(g.r.messages, "  at", report.Text(strings.TrimPrefix(frame, ".")))
 		}
 	}
 	return exitTrap

@@ -40,6 +40,14 @@ func openCacheEntry(cache string, wasm []byte) cacheEntry {
 
 func (e cacheEntry) remove() { _ = os.RemoveAll(string(e)) }
 
+// abandon removes an entry that has nothing finished in it, so that no temporary file
+// is left there, and none can be made.
+func (e cacheEntry) abandon() {
+	if e != "" && len(e.files()) == 0 {
+		e.remove()
+	}
+}
+
 // files lists what wazero has finished writing.
 func (e cacheEntry) files() (paths []string) {
 	versions, _ := os.ReadDir(string(e))

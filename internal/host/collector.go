@@ -40,7 +40,7 @@ const (
 
 // CheckIn runs a collection if one is wanted. Call it on the guest's goroutine.
 func (c *Collector) CheckIn() {
-	if c.wanted.Load() && c.wanted.Swap(false) {
+	if c != nil && c.wanted.Load() && c.wanted.Swap(false) {
 		debug.FreeOSMemory() // the garbage is mostly outgrown linear memory, too small to use again
 	}
 }
@@ -49,6 +49,9 @@ func (c *Collector) CheckIn() {
 func (c *Collector) Halt() { c.halted.Store(true) }
 
 func (c *Collector) around(f api.GoModuleFunc) api.GoModuleFunc {
+	if c == nil {
+		return f
+	}
 	return func(ctx context.Context, caller api.Module, stack []uint64) {
 		c.CheckIn()
 		c.running.Unlock()
@@ -57,11 +60,8 @@ func (c *Collector) around(f api.GoModuleFunc) api.GoModuleFunc {
 	}
 }
 
-// guard takes over until the function that it returns is called.
-func (c *Collector) guard(h *Host) (release func()) {
-	if c == nil {
-		return func() {}
-	}
+// Guard calls run, within which must be every call into the guest.
+func (c *Collector) Guard(h *Host, run func()) {
 	processors := max(2, runtime.GOMAXPROCS(0))
 	if h.threaded() {
 		processors += spinningThreads
@@ -71,14 +71,15 @@ func (c *Collector) guard(h *Host) (release func()) {
 	percent := debug.SetGCPercent(-1) // this waits for a collection in progress
 	c.running.Lock()
 	go c.watch(h.threaded(), h.module.Section(wasmbin.TagSection) != nil || h.module.ImportsAny(wasmbin.KindTag))
-	return func() {
+	defer func() {
 		c.Halt()
 		c.running.Unlock()
 		if !h.threaded() { // or else some may still be spinning
 			debug.SetGCPercent(percent)
 			debug.SetMemoryLimit(limit)
 		}
-	}
+	}()
+	run()
 }
 
 // watch asks for collections. Two kinds of guest must be collected as they run, so

@@ -8,12 +8,28 @@ import (
 )
 
 // compile makes the runtime, compiles the module and provides its imports, with
-// the cache if that works.
+// the cache if that works. If ctx is cancelled the work is abandoned, since wazero
+// may take seconds to notice.
 func (h *Host) compile(ctx context.Context, settings wazero.RuntimeConfig, wasm []byte) error {
-	if h.config.Cache == "" {
+	var entry cacheEntry
+	if h.config.Cache != "" {
+		entry = openCacheEntry(h.config.Cache, wasm)
+	}
+	done := make(chan error, 1)
+	go func() { done <- h.compileCached(context.WithoutCancel(ctx), settings, wasm, entry) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		entry.abandon()
+		return ctx.Err()
+	}
+}
+
+func (h *Host) compileCached(ctx context.Context, settings wazero.RuntimeConfig, wasm []byte, entry cacheEntry) error {
+	if entry == "" {
 		return h.compileWith(ctx, settings, wasm)
 	}
-	entry := openCacheEntry(h.config.Cache, wasm)
 	if cache, err := wazero.NewCompilationCacheWithDir(string(entry)); err == nil && entry.intact() &&
 		h.compileWith(ctx, settings.WithCompilationCache(cache), wasm) == nil {
 		entry.seal()

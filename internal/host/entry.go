@@ -10,6 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/sys"
 
+	"github.com/heapsample/heapsample/internal/unwind"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -57,7 +58,6 @@ func CheckEntry(m *wasmbin.Module, config Config) error {
 }
 
 func listExports(m *wasmbin.Module) string {
-	const most = 8
 	var names []string
 	for _, e := range m.Exports {
 		if e.Kind == wasmbin.KindFunc && !strings.HasPrefix(e.Name, "heapsample:") {
@@ -66,10 +66,8 @@ func listExports(m *wasmbin.Module) string {
 	}
 	if len(names) == 0 {
 		return "it exports no functions"
-	} else if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
 	}
-	return "it exports " + strings.Join(names, ", ")
+	return "it exports " + someOf(names)
 }
 
 func encode(t wasmbin.ValType, text string) (uint64, error) {
@@ -116,7 +114,7 @@ func decode(t wasmbin.ValType, value uint64) string {
 func (e entry) call(ctx context.Context, module api.Module) ([]string, error) {
 	const initialize = "_initialize"
 	if f := module.ExportedFunction(initialize); f != nil && e.name != initialize && e.name != "_start" {
-		if _, err := f.Call(ctx); err != nil {
+		if _, err := begin(ctx, f); err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +122,7 @@ func (e entry) call(ctx context.Context, module api.Module) ([]string, error) {
 	if f == nil {
 		return nil, fmt.Errorf("the module does not export %s", e.name)
 	}
-	values, err := f.Call(ctx, e.params...)
+	values, err := begin(ctx, f, e.params...)
 	if err != nil {
 		return nil, err
 	}
@@ -133,6 +131,17 @@ func (e entry) call(ctx context.Context, module api.Module) ([]string, error) {
 		results = append(results, decode(t, values[i]))
 	}
 	return results, nil
+}
+
+// begin makes a thread's outermost call, so that its stacks go on through invoke_ functions.
+func begin(ctx context.Context, f api.Function, params ...uint64) ([]uint64, error) {
+	def := f.Definition()
+	if len(params) != len(def.ParamTypes()) {
+		return nil, fmt.Errorf("%s takes %d arguments, not %d", def.ExportNames()[0], len(def.ParamTypes()), len(params))
+	}
+	const wordsInAVector = 2
+	stack := append(params[:len(params):len(params)], make([]uint64, wordsInAVector*len(def.ResultTypes()))...)
+	return stack, unwind.Begin(ctx, f, stack)
 }
 
 // ran reports whether an instantiation failed in the guest's own start section.
@@ -146,6 +155,8 @@ func (h *Host) end(results []string, err error) {
 	ending := Ending{Trap: err, Results: results}
 	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
 		ending = Ending{Code: exit.ExitCode()}
+	} else if errors.Is(err, errBrokenPipe) {
+		ending = Ending{BrokenPipe: true}
 	}
 	select {
 	case h.ended <- ending:

@@ -6,6 +6,7 @@ package host
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -46,10 +47,17 @@ type Config struct {
 	Cache string
 	// Lenient makes a missing import return zeros, rather than trap.
 	Lenient bool
-	// Collector, if there is one, is told when the guest is waiting on WASI.
+	// Collector, if there is one, is told when the guest is in a call to the host.
 	Collector *Collector
 	// Warn is told what the guest cannot be given. It may be nil.
 	Warn func(string)
+}
+
+func (c Config) pageLimit() uint32 {
+	if c.MaxMemory == 0 {
+		return maxPages
+	}
+	return uint32(min(c.MaxMemory/wasmbin.PageSize, maxPages))
 }
 
 // A Host is a compiled guest with its imports.
@@ -59,12 +67,18 @@ type Host struct {
 	entry    entry
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
-	ended    chan Ending // holds the first ending of any thread
+	supplied map[string]map[string]api.FunctionDefinition // the host's functions, by module and name
+	ended    chan Ending                                  // holds the first ending of any thread
 
 	main atomic.Pointer[api.Module]
 
-	spawning   sync.Mutex
-	lastThread uint32
+	files sync.Mutex // held by a thread that uses the first instance's files
+	glues sync.Map   // from an api.Module to its *glue
+
+	spawning      sync.Mutex
+	lastThread    uint32
+	liveThreads   atomic.Int32
+	refusedThread sync.Once
 }
 
 // An Ending is how a guest stopped.
@@ -72,11 +86,13 @@ type Ending struct {
 	Code uint32
 	// Trap is nil if the guest returned or exited.
 	Trap error
+	// BrokenPipe says that it wrote to its stdout or stderr when nobody was reading.
+	BrokenPipe bool
 	// Results holds what an invoked function returned.
 	Results []string
 }
 
-// New compiles a module and provides its imports.
+// New compiles a module and provides its imports. It returns at once if ctx is cancelled.
 func New(ctx context.Context, wasm []byte, config Config) (*Host, error) {
 	m, err := wasmbin.Parse(wasm)
 	if err != nil {
@@ -89,15 +105,19 @@ func New(ctx context.Context, wasm []byte, config Config) (*Host, error) {
 	if h.entry, err = findEntry(m, config.Invoke, config.Args); err != nil {
 		return nil, err
 	}
-	pages := uint32(maxPages)
-	if config.MaxMemory > 0 {
-		pages = uint32(min(config.MaxMemory/wasmbin.PageSize, maxPages))
-		if m.Memory != nil && pages < m.Memory.Min {
-			return nil, fmt.Errorf("the module starts with %s of memory, more than the limit; raise --max-memory",
-				bytesize.Format(float64(m.Memory.Min)*wasmbin.PageSize))
-		}
+	pages := config.pageLimit()
+	if config.MaxMemory > 0 && m.Memory != nil && pages < m.Memory.Min {
+		return nil, fmt.Errorf("the module starts with %s of memory, more than the limit; raise --max-memory",
+			bytesize.Format(float64(m.Memory.Min)*wasmbin.PageSize))
 	}
-	settings := wazero.NewRuntimeConfig().WithCoreFeatures(Features).WithMemoryLimitPages(pages)
+	settings := wazero.NewRuntimeConfig()
+	if err := Unfit(m); errors.Is(err, ErrCatchBug) {
+		config.Warn(err.Error() + "; using wazero's interpreter, which is right but far slower")
+		settings, h.config.Cache = wazero.NewRuntimeConfigInterpreter(), ""
+	} else if err != nil {
+		return nil, err
+	}
+	settings = settings.WithCoreFeatures(Features).WithMemoryLimitPages(pages)
 	if err := h.compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), settings, wasm); err != nil {
 		return nil, err
 	}
@@ -135,7 +155,6 @@ func bare() wazero.ModuleConfig { return wazero.NewModuleConfig().WithName("").W
 func (h *Host) Run(ctx context.Context) (Ending, error) {
 	failed := make(chan error, 1)
 	go func() {
-		defer h.config.Collector.guard(h)()
 		module, err := h.Instantiate(ctx)
 		if err != nil && !ran(err) {
 			failed <- fmt.Errorf("cannot instantiate the module: %w", err)

@@ -7,9 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/imports/emscripten"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
@@ -36,22 +34,24 @@ func (h *Host) provideImports(ctx context.Context) error {
 		return err
 	}
 	var functions, globals []string
+	h.supplied = map[string]map[string]api.FunctionDefinition{}
 	for _, name := range slices.Sorted(maps.Keys(byModule)) {
 		supplied, err := h.supply(ctx, name)
 		if err != nil {
 			return err
 		}
-		s := newShim(h.module, byModule[name], supplied.ExportedFunctionDefinitions(), h.config.Lenient)
+		h.supplied[name] = supplied.ExportedFunctionDefinitions()
+		s := newShim(h.module, byModule[name], h.supplied[name], h.config.Lenient)
 		if _, err := h.runtime.InstantiateWithConfig(ctx, s.wasm(), bare().WithName(name)); err != nil {
 			return err
 		}
 		functions, globals = append(functions, s.trapping...), append(globals, s.zeroed...)
 	}
 	if len(functions) > 0 {
-		h.config.Warn("these imports cannot be supplied, and trap if called: " + strings.Join(functions, ", "))
+		h.config.Warn("these imports cannot be supplied, and trap if called: " + someOf(functions))
 	}
 	if len(globals) > 0 {
-		h.config.Warn("these imported globals cannot be supplied, and are zero: " + strings.Join(globals, ", "))
+		h.config.Warn("these imported globals cannot be supplied, and are zero: " + someOf(globals))
 	}
 	return nil
 }
@@ -60,33 +60,26 @@ func (h *Host) provideImports(ctx context.Context) error {
 func (h *Host) supply(ctx context.Context, name string) (api.Module, error) {
 	builder := h.runtime.NewHostModuleBuilder(hidden + name)
 	switch name {
-	case wasi_snapshot_preview1.ModuleName:
-		if err := h.exportWASI(ctx, builder); err != nil {
+	case wasi_snapshot_preview1.ModuleName, unstableModule:
+		if err := h.exportWASI(ctx, builder, name == unstableModule); err != nil {
 			return nil, err
 		}
 	case "wasi":
 		builder.NewFunctionBuilder().WithFunc(h.spawn).Export("thread-spawn")
 	case "env":
 		h.exportAssemblyScript(builder)
-		if err := exportEmscripten(h.compiled, builder); err != nil {
-			return nil, err
-		}
+		h.exportEmscripten(builder)
 	}
 	return builder.Instantiate(ctx)
 }
 
-// exportEmscripten adds the trampolines that Emscripten's setjmp and longjmp use.
-func exportEmscripten(guest wazero.CompiledModule, builder wazero.HostModuleBuilder) error {
-	for _, f := range guest.ImportedFunctions() {
-		if _, name, _ := f.Import(); strings.HasPrefix(name, "invoke_") && len(f.ParamTypes()) == 0 {
-			return nil // not Emscripten's, and wazero would panic on it
-		}
+// someOf lists the first few names, and counts the rest.
+func someOf(names []string) string {
+	const most = 8
+	if len(names) > most {
+		names = append(names[:most:most], fmt.Sprintf("and %d more", len(names)-most))
 	}
-	exporter, err := emscripten.NewFunctionExporterForModule(guest)
-	if err == nil {
-		exporter.ExportFunctions(builder)
-	}
-	return err
+	return strings.Join(names, ", ")
 }
 
 // isNotice reports whether an import only tells the host something, and so may do

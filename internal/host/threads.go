@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
@@ -9,6 +10,8 @@ import (
 const (
 	threadEntry = "wasi_thread_start"
 	maxThreadID = 1<<29 - 1
+	// mostThreads may run at once. Each is an instance, with tables of its own.
+	mostThreads = 4096
 )
 
 // threaded reports whether the guest can start threads: each is an instance, so
@@ -21,26 +24,35 @@ func (h *Host) threaded() bool {
 // spawn is wasi-threads' thread-spawn. It returns the new thread's id, or -1.
 func (h *Host) spawn(ctx context.Context, argument uint32) int32 {
 	if !h.threaded() {
-		h.config.Warn("the guest cannot start a thread: it must import a shared memory and export " + threadEntry)
-		return -1
+		return h.refuseThread("it must import a shared memory and export " + threadEntry)
 	}
 	// One at a time, so that ids are in the order of instantiation.
 	h.spawning.Lock()
 	defer h.spawning.Unlock()
 	if h.lastThread == maxThreadID {
-		return -1
+		return h.refuseThread("every thread id has been used")
+	} else if h.liveThreads.Load() >= mostThreads {
+		return h.refuseThread(fmt.Sprintf("%d are running", mostThreads))
 	}
 	module, err := h.runtime.InstantiateModule(ctx, h.compiled, bare())
 	if err != nil {
-		h.config.Warn("the guest cannot start a thread: " + err.Error())
-		return -1
+		return h.refuseThread(err.Error())
 	}
 	h.lastThread++
+	h.liveThreads.Add(1)
 	go func(id uint32) {
-		if _, err := module.ExportedFunction(threadEntry).Call(ctx, uint64(id), uint64(argument)); err != nil {
+		if _, err := begin(ctx, module.ExportedFunction(threadEntry), uint64(id), uint64(argument)); err != nil {
 			h.end(nil, err)
 		}
 		_ = module.Close(ctx) // it has no files of its own
+		h.glues.Delete(module)
+		h.liveThreads.Add(-1)
 	}(h.lastThread)
 	return int32(h.lastThread)
+}
+
+// refuseThread warns only once, since a guest may try again and again.
+func (h *Host) refuseThread(reason string) int32 {
+	h.refusedThread.Do(func() { h.config.Warn("the guest cannot start a thread: " + reason) })
+	return -1
 }
