@@ -27,6 +27,8 @@ var checkVerb = verb{
 		flags.Var(&o.max, "max", "the most that the heap may hold, as in 50M")
 		flags.StringVar(&o.baseline, "baseline", "", "compare with the profile in `FILE`")
 		flags.Var(&o.growth, "max-growth", "the most that the heap may exceed the baseline by, as in 5% or 2M (default 0%)")
+		flags.BoolVar(&o.strict, "strict", false, "fail a pass that is doubtful")
+		flags.Var(&o.hide, "hide", hideUsage)
 		return func(c console, paths []string) error {
 			o.hasMax = flags.Changed("max")
 			switch {
@@ -47,6 +49,8 @@ type checkOptions struct {
 	hasMax   bool
 	baseline string
 	growth   growthFlag
+	strict   bool
+	hide     patternFlag
 }
 
 func (o checkOptions) check(c console, w io.Writer, path string) error {
@@ -58,8 +62,9 @@ func (o checkOptions) check(c console, w io.Writer, path string) error {
 		if p, err = readMerged(c, []string{path}); err != nil {
 			return err
 		}
+		p = o.hide.hidden(p)
 	} else {
-		both, err := readCompared(c, o.baseline, path)
+		both, err := readCompared(c, o.baseline, path, o.hide)
 		if err != nil {
 			return err
 		}
@@ -75,6 +80,13 @@ func (o checkOptions) check(c console, w io.Writer, path string) error {
 		verdicts = append(verdicts, verdict)
 	}
 	fmt.Fprintln(w, "profile  ", report.Heading(p))
+	if excess := report.Excess(p); excess != "" {
+		fmt.Fprintln(w, "         ", report.Sentence(excess))
+	}
+	if sawNoInstance(p) {
+		fmt.Fprintln(w, "\nFAIL: the profile saw no instance, so nothing was measured; check that the run loads the module")
+		return exitCode(exitOverBudget)
+	}
 	for _, verdict := range verdicts {
 		fmt.Fprintln(w)
 		verdict.WriteText(w)
@@ -83,7 +95,19 @@ func (o checkOptions) check(c console, w io.Writer, path string) error {
 		return exitCode(exitOverBudget)
 	}
 
-	// A pass says what it is worth next to the verdict, where a reader of a CI log looks.
+	return o.doubt(w, p, verdicts, doubts)
+}
+
+// sawNoInstance goes by the warning, which is all that a file has to tell such a
+// profile from that of a program with an empty heap.
+func sawNoInstance(p *tree.Profile) bool {
+	return p.Root.Total().Bytes == 0 && slices.ContainsFunc(p.Warnings, func(warning string) bool {
+		return strings.HasPrefix(warning, "no instance was seen")
+	})
+}
+
+// doubt says what a pass is worth next to the verdict, where a reader of a CI log looks.
+func (o checkOptions) doubt(w io.Writer, p *tree.Profile, verdicts []report.Verdict, doubts []string) error {
 	doubts = append(doubts, p.Warnings...)
 	if slices.ContainsFunc(verdicts, report.Verdict.Blind) {
 		doubts = append(doubts, "there are too few samples for this limit: a heap of twice the size could pass")
@@ -91,13 +115,18 @@ func (o checkOptions) check(c console, w io.Writer, path string) error {
 	if p.Failure != nil {
 		doubts = append(doubts, "the program was refused memory, so it may have needed more than this")
 	}
-	if len(doubts) > 0 {
-		fmt.Fprintln(w, "\nThis pass is doubtful:")
+	if len(doubts) == 0 {
+		return nil
 	}
+	heading, result := "This pass is doubtful:", error(nil)
+	if o.strict {
+		heading, result = "FAIL: --strict: this pass is doubtful:", exitCode(exitOverBudget)
+	}
+	fmt.Fprintf(w, "\n%s\n", heading)
 	for _, doubt := range slices.Compact(slices.Sorted(slices.Values(doubts))) {
 		fmt.Fprintln(w, " ", report.Text(doubt))
 	}
-	return nil
+	return result
 }
 
 // A growthFlag is a percentage or a size.

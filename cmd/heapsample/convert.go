@@ -26,11 +26,13 @@ var convertVerb = verb{
 		output := flags.StringP("output", "o", "", "write `OUT`, whose name ends in "+formatEndings)
 		labels := labelFilter{}
 		flags.Var(labels, "label", labelFilterUsage)
-		return func(c console, paths []string) error { return convert(c, paths, *output, labels) }
+		var hide patternFlag
+		flags.Var(&hide, "hide", hideUsage)
+		return func(c console, paths []string) error { return convert(c, paths, *output, labels, hide) }
 	},
 }
 
-func convert(c console, paths []string, output string, labels labelFilter) error {
+func convert(c console, paths []string, output string, labels labelFilter, hide patternFlag) error {
 	if output == "" {
 		return errors.New("no output given; pass -o with a name that ends in " + formatEndings)
 	}
@@ -48,7 +50,7 @@ func convert(c console, paths []string, output string, labels labelFilter) error
 	if len(labels) > 0 {
 		p.Warnings = append(slices.Clip(p.Warnings), "this is part of a profile: only the samples labelled "+labels.String())
 	}
-	return save(p)
+	return save(hide.hidden(p))
 }
 
 const formatEndings = ".heapprofile, .pb.gz (pprof) or .folded"

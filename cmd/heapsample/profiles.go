@@ -89,10 +89,13 @@ func readMerged(c console, paths []string) (*tree.Profile, error) {
 }
 
 // readCompared reads two profiles and compares them.
-func readCompared(c console, before, after string) (report.Comparison, error) {
+func readCompared(c console, before, after string, hide patternFlag) (report.Comparison, error) {
 	profiles, err := readProfiles(c, []string{before, after})
 	if err != nil {
 		return report.Comparison{}, err
+	}
+	for i, p := range profiles {
+		profiles[i] = hide.hidden(p)
 	}
 	diff, err := tree.Compare(profiles[0], profiles[1])
 	if err != nil {

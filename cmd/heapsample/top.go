@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,8 +24,11 @@ var topVerb = verb{
 		flags.StringVar(&o.order, "sort", "self", "sort by `KEY`: "+strings.Join(report.Orders, ", "))
 		flags.BoolVar(&o.nested, "tree", false, "show the call tree, from the top down")
 		flags.StringVar(&o.by, "by", "", "list the values of the label `KEY`, such as thread or instance")
-		flags.Var(&o.focus, "focus", "keep only the stacks with a function or file that matches")
-		flags.Var(&o.ignore, "ignore", "drop the stacks with a function or file that matches")
+		flags.BoolVar(&o.sizes, "sizes", false, "list the bytes by size of block")
+		flags.BoolVar(&o.blocks, "blocks", false, "list the largest blocks")
+		flags.Var(&o.focus, "focus", "keep only the stacks with a function, file or module that matches")
+		flags.Var(&o.ignore, "ignore", "drop the stacks with a function, file or module that matches")
+		flags.Var(&o.hide, "hide", hideUsage)
 		flags.Var(o.labels, "label", labelFilterUsage)
 		flags.BoolVar(&o.units.Bytes, "bytes", false, "print sizes in full")
 		flags.BoolVar(&o.json, "json", false, "print JSON")
@@ -45,14 +46,15 @@ type topOptions struct {
 	limit               uint
 	order, by           string
 	nested, json, bench bool
-	focus, ignore       patternFlag
+	sizes, blocks       bool
+	focus, ignore, hide patternFlag
 	labels              labelFilter
 	units               report.Units
 }
 
 // settle refuses flags that contradict each other, and picks the default limit.
 func (o *topOptions) settle(flags *pflag.FlagSet) error {
-	for _, group := range [][]string{{"bench", "tree", "by", "sort"}, {"bench", "json"}} {
+	for _, group := range [][]string{{"bench", "tree", "by", "sort", "sizes", "blocks"}, {"bench", "json"}} {
 		given := slices.DeleteFunc(group, func(name string) bool { return !flags.Changed(name) })
 		if len(given) > 1 {
 			return fmt.Errorf("--%s and --%s do not go together; choose one", given[0], given[1])
@@ -93,22 +95,36 @@ func (o *topOptions) print(c console, w io.Writer, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var table report.Top
-	switch {
-	case o.nested:
-		table = report.Nested(p, limit)
-	case o.by != "":
-		table = report.ByLabel(p, o.by, limit)
-	case o.order == "objects" && !report.HasCounts(p):
-		return errors.New("V8's files count no objects; sort by self or total")
-	default:
-		table = report.Flat(p, o.order, limit)
+	table, err := o.table(p, limit)
+	if err != nil {
+		return err
 	}
 	if o.json {
 		return table.WriteJSON(w)
 	}
 	table.WriteText(w, o.units)
 	return nil
+}
+
+type topTable interface {
+	WriteText(io.Writer, report.Units)
+	WriteJSON(io.Writer) error
+}
+
+func (o *topOptions) table(p *tree.Profile, limit int) (topTable, error) {
+	switch {
+	case o.nested:
+		return report.Nested(p, limit), nil
+	case o.by != "":
+		return report.ByLabel(p, o.by, limit), nil
+	case o.sizes:
+		return report.Sizes(p)
+	case o.blocks:
+		return report.Largest(p, limit)
+	case o.order == "objects" && !report.HasCounts(p):
+		return nil, errors.New("V8's files count no objects; sort by self or total")
+	}
+	return report.Flat(p, o.order, limit), nil
 }
 
 // narrow applies the filters, and says how much of the profile they kept.
@@ -122,52 +138,8 @@ func (o *topOptions) narrow(c console, whole *tree.Profile) (*tree.Profile, erro
 		p = p.Filter(func(s tree.Sample) bool { return (o.focus.regexp == nil || focused[s.Node]) && !ignored[s.Node] })
 	}
 	if p != whole {
-		fmt.Fprintf(c.err, "heapsample: the filters keep %s of %s\n", report.Amount(p.Root.Total()), report.Amount(whole.Root.Total()))
+		precision := report.PrecisionOf(whole)
+		fmt.Fprintf(c.err, "heapsample: the filters keep %s of %s\n", precision.Amount(p.Root.Total()), precision.Amount(whole.Root.Total()))
 	}
-	return p, nil
-}
-
-// A patternFlag is a regular expression. Given twice, it matches either.
-type patternFlag struct{ regexp *regexp.Regexp }
-
-func (f *patternFlag) Type() string { return "regexp" }
-
-func (f *patternFlag) String() string {
-	if f.regexp == nil {
-		return ""
-	}
-	return f.regexp.String()
-}
-
-func (f *patternFlag) Set(text string) error {
-	pattern, err := regexp.Compile(text)
-	if err == nil && f.regexp != nil {
-		pattern, err = regexp.Compile("(?:" + f.String() + ")|(?:" + text + ")")
-	}
-	f.regexp = pattern
-	return err
-}
-
-// stacks returns the nodes that match, and all those below them.
-func (f *patternFlag) stacks(p *tree.Profile) map[*tree.Node]bool {
-	if f.regexp == nil {
-		return nil
-	}
-	found, matches := map[*tree.Node]bool{}, map[tree.Frame]bool{}
-	p.Root.Walk(func(path []*tree.Node) {
-		last := len(path) - 1
-		if last == 0 {
-			return // every stack has the root
-		}
-		n := path[last]
-		match, known := matches[n.Frame]
-		if !known {
-			match = f.regexp.MatchString(cmp.Or(n.Name, report.Name(n.Frame))) || n.File != "" && f.regexp.MatchString(n.File) || n.Module != "" && f.regexp.MatchString(n.Module)
-			matches[n.Frame] = match
-		}
-		if match || found[path[last-1]] {
-			found[n] = true
-		}
-	})
-	return found
+	return o.hide.hidden(p), nil
 }

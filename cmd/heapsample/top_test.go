@@ -87,7 +87,7 @@ bytes  share  objects  thread
 
 func TestTopShowsItsError(t *testing.T) {
 	stdout, _ := reading(t, 0, "top", madeProfile(t, sampledLive, madeSite{"many", 96, ""}, madeSite{"few", 4, ""}))
-	wantPhrases(t, stdout, "100.0 MiB ± 20.0 MiB", "96.0 MiB 19.6 MiB 96.0%", "4.0 MiB *4.0 MiB 4.0%", "under 10 samples")
+	wantPhrases(t, stdout, "100.0 MiB ± 20.0 MiB", "96.0 MiB 19.6 MiB 96.0%", "4.0 MiB *829.4 KiB to 10.5 MiB 4.0%", "under 10 samples")
 	stdout, _ = reading(t, 0, "top", madeProfile(t, sampledLive))
 	wantPhrases(t, stdout, "no samples, so probably under 3.0 MiB")
 	stdout, _ = reading(t, 0, "top", version1Profile)

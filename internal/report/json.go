@@ -19,6 +19,8 @@ type (
 		StdErr  float64  `json:"stdErr"`
 		Objects *float64 `json:"objects,omitempty"`
 		Samples *int64   `json:"samples,omitempty"`
+		Low     float64  `json:"low"`
+		High    float64  `json:"high"`
 	}
 	jsonFrame struct {
 		Name   string `json:"name"`
@@ -33,17 +35,19 @@ type (
 		Self  T    `json:"self"`
 		Total T    `json:"total"`
 	}
-	jsonTable[T any] struct {
-		Module   string       `json:"module,omitempty"`
-		View     tree.View    `json:"view,omitempty"`
-		Interval int64        `json:"interval,omitempty"`
-		Label    string       `json:"label,omitempty"`
-		Warnings []string     `json:"warnings"`
-		Total    T            `json:"total"`
-		Rows     []jsonRow[T] `json:"rows"`
-		Build    string       `json:"build,omitempty"`
-		Memory   *jsonAccount `json:"memory,omitempty"`
-		Failure  *jsonFailure `json:"failure,omitempty"`
+	jsonTable[T, Row any] struct {
+		Module    string       `json:"module,omitempty"`
+		View      tree.View    `json:"view,omitempty"`
+		Interval  int64        `json:"interval,omitempty"`
+		Label     string       `json:"label,omitempty"`
+		Warnings  []string     `json:"warnings"`
+		Total     T            `json:"total"`
+		Rows      []Row        `json:"rows"`
+		Note      string       `json:"note,omitempty"`
+		MeanSizes bool         `json:"meanSizes,omitempty"`
+		Build     string       `json:"build,omitempty"`
+		Memory    *jsonAccount `json:"memory,omitempty"`
+		Failure   *jsonFailure `json:"failure,omitempty"`
 	}
 	jsonFailure struct {
 		Size  uint64      `json:"size"`
@@ -62,26 +66,37 @@ type (
 
 // WriteJSON prints the table for a program.
 func (t Top) WriteJSON(w io.Writer) error {
-	p, counted := t.profile, HasCounts(t.profile)
-	figure := func(e tree.Estimate) jsonFigure {
-		f := jsonFigure{Bytes: math.Round(e.Bytes), StdErr: math.Round(e.StdErr())}
-		if counted {
-			f.Objects, f.Samples = new(math.Round(e.Objects)), new(e.Samples)
-		}
-		return f
-	}
-	table := jsonTable[jsonFigure]{
-		Module: p.Module, Build: p.Build, View: p.View, Interval: p.Interval, Label: t.label, Warnings: append([]string{}, p.Warnings...),
-		Total: figure(p.Root.Total()), Rows: []jsonRow[jsonFigure]{}, Memory: accountJSON(p.Memory), Failure: failureJSON(p.Failure),
-	}
+	figure, rows := figureJSON(t.profile), []jsonRow[jsonFigure]{}
 	for _, row := range t.rows {
 		out := jsonRow[jsonFigure]{jsonFrame: jsonFrame(row.Frame), Self: figure(row.Self), Total: figure(row.Total)}
 		if t.nested {
 			out.Depth = new(row.depth)
 		}
-		table.Rows = append(table.Rows, out)
+		rows = append(rows, out)
 	}
+	table := tableJSON(t.profile, rows)
+	table.Label = t.label
 	return writeJSON(w, table)
+}
+
+func tableJSON[Row any](p *tree.Profile, rows []Row) jsonTable[jsonFigure, Row] {
+	return jsonTable[jsonFigure, Row]{
+		Module: p.Module, Build: p.Build, View: p.View, Interval: p.Interval, Warnings: append([]string{}, p.Warnings...),
+		Total: figureJSON(p)(p.Root.Total()), Rows: rows, Memory: accountJSON(p.Memory), Failure: failureJSON(p.Failure), Note: Excess(p),
+	}
+}
+
+// figureJSON returns the function that converts the figures of p.
+func figureJSON(p *tree.Profile) func(tree.Estimate) jsonFigure {
+	counted, precision := HasCounts(p), PrecisionOf(p)
+	return func(e tree.Estimate) jsonFigure {
+		low, high, _ := precision.Bounds(e)
+		f := jsonFigure{Bytes: math.Round(e.Bytes), StdErr: math.Round(e.StdErr()), Low: math.Round(low), High: math.Round(high)}
+		if counted {
+			f.Objects, f.Samples = new(math.Round(e.Objects)), new(e.Samples)
+		}
+		return f
+	}
 }
 
 func failureJSON(f *tree.Failure) *jsonFailure {
@@ -105,7 +120,7 @@ func (c Comparison) WriteJSON(w io.Writer, warnings []string) error {
 		net := c.Net()
 		return jsonChange{math.Round(c.Before.Bytes), math.Round(c.After.Bytes), float64(int64(math.Round(net.Bytes))), math.Round(net.StdErr()), c.Noise()}
 	}
-	table := jsonTable[jsonChange]{View: c.After.View, Warnings: append([]string{}, warnings...), Total: change(c.Diff.Total), Rows: []jsonRow[jsonChange]{}}
+	table := jsonTable[jsonChange, jsonRow[jsonChange]]{View: c.After.View, Warnings: append([]string{}, warnings...), Total: change(c.Diff.Total), Rows: []jsonRow[jsonChange]{}}
 	rows, _ := c.rows()
 	for _, f := range rows {
 		table.Rows = append(table.Rows, jsonRow[jsonChange]{jsonFrame: jsonFrame(f.Frame), Self: change(f.Self), Total: change(f.Total)})

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/heapsample/heapsample/internal/bytesize"
 	"github.com/heapsample/heapsample/tree"
@@ -36,22 +37,17 @@ const (
 // Headline gives a profile's total in one line.
 func Headline(p *tree.Profile) string {
 	total := p.Root.Total()
-	text := Amount(total) + " " + viewPhrase(p.View)
+	text := PrecisionOf(p).Amount(total) + " " + ViewPhrase(p.View)
 	switch {
 	case p.View == tree.Growth:
-		return fmt.Sprintf("%s (%.0f bytes in %s)", text, total.Bytes, counted(total.Samples, "step"))
+		return fmt.Sprintf("%s (%.0f bytes in %s)", text, total.Bytes, countOf(total.Samples, "step"))
 	case p.Interval == 1:
-		return fmt.Sprintf("%s (exactly %.0f bytes in %s)", text, total.Bytes, counted(int64(total.Objects), "block"))
+		return fmt.Sprintf("%s (exactly %.0f bytes in %s)", text, total.Bytes, countOf(int64(total.Objects), "block"))
+	case p.Interval == 0:
+		return text
 	default:
-		return fmt.Sprintf("%s (%s, one per %s)", text, counted(total.Samples, "sample"), bytesize.Format(float64(p.Interval)))
+		return fmt.Sprintf("%s (%s, one per %s)", text, countOf(total.Samples, "sample"), bytesize.Format(float64(p.Interval)))
 	}
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 // WriteSummary sums up a profile, and adds a line for each other view of its recording.
@@ -65,6 +61,12 @@ func WriteSummary(w io.Writer, main *tree.Profile, others ...*tree.Profile) {
 		fmt.Fprintln(w, prefix+Headline(p))
 		if i == 0 || p.View == tree.OutOfMemory {
 			printSites(w, p)
+		}
+		if excess := Excess(p); excess != "" {
+			fmt.Fprintln(w, prefix+excess)
+		}
+		if i == 0 {
+			printLeads(w, p)
 		}
 	}
 	if failure != nil {
@@ -92,33 +94,69 @@ func (s Summary) PrintNextSteps(w io.Writer) {
 }
 
 func printSites(w io.Writer, p *tree.Profile) {
-	functions := p.Rank()
+	functions, precision := p.Rank(), PrecisionOf(p)
+	var amounts []string
+	width := 22 // as in the account
 	for _, f := range functions[:min(len(functions), topSites)] {
 		if f.Self.Bytes > 0 {
-			fmt.Fprintf(w, "  %22s  %s\n", Amount(f.Self), located(f.Frame))
+			amounts = append(amounts, precision.Amount(f.Self))
+			width = max(width, utf8.RuneCountInString(amounts[len(amounts)-1]))
 		}
+	}
+	for i, amount := range amounts {
+		fmt.Fprintf(w, "  %*s  %s\n", width, amount, located(functions[i].Frame))
 	}
 }
 
-func located(f tree.Frame) string {
+// printLeads says what the list of sites hides: the callers behind a wrapper, and
+// one large block among small ones.
+func printLeads(w io.Writer, p *tree.Profile) {
+	if wrappers, rest := PastWrappers(p); rest != nil {
+		fmt.Fprintf(w, "%s%s; by caller (top %s):\n", prefix, ThroughWrappers(wrappers), hideFlag(wrappers))
+		printSites(w, rest)
+	}
+	if block := LargestBlock(p); block != "" {
+		fmt.Fprintf(w, "%s%s; list the largest with \"heapsample top --blocks\"\n", prefix, block)
+	}
+}
+
+// ThroughWrappers is a sentence on the names that PastWrappers returns.
+func ThroughWrappers(names []string) string {
+	text := "nearly all of it comes through " + shortName(tree.Frame{Name: names[0]})
+	if len(names) > 1 {
+		text += " and " + countOf(int64(len(names)-1), "more wrapper")
+	}
+	return text
+}
+
+func shortName(f tree.Frame) string {
 	const longest = 100
 	text := Name(f)
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest-3]) + "..."
 	}
-	text += moduleTag(f)
+	return text + moduleTag(f)
+}
+
+func located(f tree.Frame) string {
+	text := shortName(f)
 	if f.Line > 0 {
 		text += fmt.Sprintf("  %s:%d", Text(path.Base(f.File)), f.Line)
 	}
 	return text
 }
 
-func printFailure(w io.Writer, f *tree.Failure) {
+// FailedRequest says what was refused.
+func FailedRequest(f *tree.Failure) string {
 	what := "an allocation"
 	if f.Grow {
 		what = "a memory.grow"
 	}
-	fmt.Fprintf(w, "heapsample: out of memory: %s of %s (%d bytes) failed", what, bytesize.Format(float64(f.Size)), f.Size)
+	return fmt.Sprintf("%s of %s (%d bytes) failed", what, bytesize.Format(float64(f.Size)), f.Size)
+}
+
+func printFailure(w io.Writer, f *tree.Failure) {
+	fmt.Fprint(w, prefix, "out of memory: ", FailedRequest(f))
 	if len(f.Stack) > failedFrames {
 		fmt.Fprintf(w, " (the inner %d frames of %d)", failedFrames, len(f.Stack))
 	}
@@ -157,7 +195,12 @@ func (s Summary) printPaths(w io.Writer) {
 	if s.Timeline != "" {
 		paths = append(paths, Text(s.Timeline))
 	}
-	fmt.Fprintf(w, "heapsample: wrote %s\n  To open it in Chrome DevTools: Memory panel, Load profile.", strings.Join(paths, ", "))
+	fmt.Fprintf(w, "heapsample: wrote %s\n", strings.Join(paths, ", "))
+	if strings.HasSuffix(paths[0], ".html") {
+		fmt.Fprintln(w, "  Open it in any browser.")
+		return
+	}
+	fmt.Fprint(w, "  To open it in Chrome DevTools: Memory panel, Load profile.")
 	if !strings.HasSuffix(paths[0], ".heapprofile") {
 		fmt.Fprint(w, " The name must end in .heapprofile.")
 	}

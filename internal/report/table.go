@@ -115,7 +115,7 @@ func Heading(p *tree.Profile) string {
 		}
 		return b.String()
 	}
-	b.WriteString(Amount(total))
+	b.WriteString(PrecisionOf(p).Amount(total))
 	objects := countOf(int64(math.Round(total.Objects)), "object")
 	switch {
 	case p.View == tree.Growth:

@@ -7,7 +7,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/heapsample/heapsample/internal/bytesize"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -27,24 +26,6 @@ func Text(s string) string {
 		s = s[size:]
 	}
 	return b.String()
-}
-
-// Amount prints bytes with their 95% interval, as in "12.3 MiB ± 1.1 MiB". An
-// exact figure has no ±.
-func Amount(e tree.Estimate) string {
-	if m := margin(e); m != "" {
-		return bytesize.Format(e.Bytes) + " " + m
-	}
-	return bytesize.Format(e.Bytes)
-}
-
-// margin is empty where the error rounds to nothing, as it does for a block so
-// large that it is certain to be sampled.
-func margin(e tree.Estimate) string {
-	if 2*e.StdErr() < 0.5 {
-		return ""
-	}
-	return "± " + bytesize.Format(2*e.StdErr())
 }
 
 // Name is the frame's name as Text, or what DevTools shows if it has none.

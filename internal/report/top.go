@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heapsample/heapsample/internal/bytesize"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -115,52 +114,24 @@ func ByLabel(p *tree.Profile, key string, limit int) Top {
 	return t
 }
 
-// fewSamples is the count below which an error bar is itself unreliable.
-const fewSamples = 10
-
 // WriteText prints the table for a terminal.
 func (t Top) WriteText(w io.Writer, u Units) {
-	fmt.Fprintln(w, Heading(t.profile))
-	if f := t.profile.Failure; f != nil && len(f.Stack) > 0 {
-		fmt.Fprintf(w, "A request for %s failed in %s\n", bytesize.Format(float64(f.Size)), frameLabel(f.Stack[len(f.Stack)-1]))
-	}
-	if len(t.rows) == 0 {
-		return
-	}
-	whole, counted, starred := t.profile.Root.Total().Bytes, HasCounts(t.profile), false
-	margin := func(e tree.Estimate) string {
-		text := u.margin(e)
-		if text != "" && counted && e.Samples < fewSamples {
-			starred = true
-			return "*" + text
-		}
-		return text
-	}
-	figures := func(e tree.Estimate) []string {
-		return []string{u.size(e.Bytes), margin(e), fmt.Sprintf("%.1f%%", 100*e.Bytes/whole)}
-	}
+	figures := newFigures(t.profile, u)
 	g := grid{{"self", "±", "share", "objects", "total", "±", "share", "function"}}
 	if t.label != "" {
 		g[0][0], g[0][7] = "bytes", Text(t.label)
 	}
 	for _, row := range t.rows {
 		objects, total := "", make([]string, 3)
-		if counted {
+		if figures.counted {
 			objects = fmt.Sprintf("%.0f", row.Self.Objects)
 		}
 		if t.label == "" {
-			total = figures(row.Total)
+			total = figures.cells(row.Total)
 		}
-		g = append(g, slices.Concat(figures(row.Self), []string{objects}, total, []string{indent(row.depth) + frameLabel(row.Frame)}))
+		g = append(g, slices.Concat(figures.cells(row.Self), []string{objects}, total, []string{indent(row.depth) + frameLabel(row.Frame)}))
 	}
-	fmt.Fprintln(w)
-	g.write(w)
-	if t.omitted > 0 {
-		fmt.Fprintf(w, "(%s; -n 0 shows all)\n", countOf(int64(t.omitted), "more row"))
-	}
-	if starred {
-		fmt.Fprintf(w, "\n± is the 95%% interval. With a * it rests on under %d samples, and is itself rough.\n", fewSamples)
-	}
+	figures.writeTable(w, g, t.omitted)
 }
 
 // indent starts again every 40 levels, so that a deep tree fits a terminal.

@@ -17,12 +17,13 @@ const (
 
 // A Verdict says whether a heap is within a limit.
 type Verdict struct {
-	name    string
-	diff    *tree.Diff
-	growth  bool          // the limit is relative to a baseline
-	limit   float64       // the most bytes that the heap may have
-	excess  tree.Estimate // the heap less the limit
-	perByte float64       // the variance that one more byte of small blocks brings
+	name      string
+	diff      *tree.Diff
+	precision Precision
+	growth    bool          // the limit is relative to a baseline
+	limit     float64       // the most bytes that the heap may have
+	excess    tree.Estimate // the heap less the limit
+	perByte   float64       // the variance that one more byte of small blocks brings
 }
 
 // Budget judges p against a fixed number of bytes. The name says which limit it is.
@@ -40,7 +41,7 @@ func Budget(name string, p *tree.Profile, bytes int64) (Verdict, error) {
 // a number of bytes.
 func Growth(name string, c Comparison, fraction float64, bytes int64) Verdict {
 	total := c.Diff.Total
-	v := Verdict{name: name, diff: c.Diff, growth: true, limit: (1+fraction)*total.Before.Bytes + float64(bytes), excess: total.Excess(1 + fraction)}
+	v := Verdict{name: name, diff: c.Diff, precision: PrecisionOf(c.After), growth: true, limit: (1+fraction)*total.Before.Bytes + float64(bytes), excess: total.Excess(1 + fraction)}
 	v.excess.Bytes -= float64(bytes)
 	switch {
 	case isExact(c.After):
@@ -77,7 +78,7 @@ func (v Verdict) Blind() bool { return v.visible() > v.limit }
 // WriteText prints the verdict, the sites behind a failure, and how small an
 // excess could have been seen.
 func (v Verdict) WriteText(w io.Writer) {
-	word, subject := "ok", "the heap is "+Amount(v.diff.Total.After)
+	word, subject := "ok", "the heap is "+v.precision.Amount(v.diff.Total.After)
 	if v.Failed() {
 		word = "FAIL"
 	}
@@ -126,7 +127,8 @@ func (v Verdict) writeSites(w io.Writer) {
 		case v.growth:
 			g = append(g, []string{u.signed(net.Bytes), u.margin(net), mark, frameLabel(f.Frame)})
 		default:
-			g = append(g, []string{u.size(net.Bytes), u.margin(f.Self.After), "", frameLabel(f.Frame)})
+			interval, _ := v.precision.cell(u, f.Self.After)
+			g = append(g, []string{u.size(net.Bytes), interval, "", frameLabel(f.Frame)})
 		}
 	}
 	fmt.Fprintln(w)

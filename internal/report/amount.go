@@ -1,0 +1,105 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// A Precision gives the figures of one profile their 95% intervals.
+type Precision struct {
+	interval float64
+	// most is what no figure can truly exceed.
+	most float64
+}
+
+// PrecisionOf returns the precision of p's figures.
+func PrecisionOf(p *tree.Profile) Precision {
+	precision := Precision{p.WidestInterval(), math.Inf(1)}
+	if p.View == tree.Live && p.Memory != nil && p.Memory.Size > 0 {
+		precision.most = float64(p.Memory.Size)
+	}
+	return precision
+}
+
+// Bounds returns the interval as it is printed. even says that it is two standard
+// errors to each side, or empty for an exact figure.
+func (p Precision) Bounds(e tree.Estimate) (low, high float64, even bool) {
+	low, high = e.Bounds(p.interval)
+	even = math.Abs((high-e.Bytes)-(e.Bytes-low)) < 0.5 && math.Abs(high-low-4*e.StdErr()) < 1
+	if !even && low < p.most {
+		high = min(high, p.most)
+	}
+	return low, high, even
+}
+
+// Amount prints bytes with their 95% interval, as in "12.3 MiB ± 1.1 MiB" or, where
+// that is lopsided, "2.0 MiB (0.4 to 5.2 MiB)". An exact figure has neither.
+func (p Precision) Amount(e tree.Estimate) string {
+	low, high, even := p.Bounds(e)
+	if even {
+		return Amount(e)
+	}
+	return fmt.Sprintf("%s (%s)", bytesize.Format(e.Bytes), Units{}.span(low, high))
+}
+
+// cell is the interval alone, for a table. A function that asked for nothing that
+// was sampled has none.
+func (p Precision) cell(u Units, e tree.Estimate) (text string, isRange bool) {
+	low, high, even := p.Bounds(e)
+	if even || e.Bytes == 0 {
+		return u.margin(e), false
+	}
+	return u.span(low, high), true
+}
+
+// span prints a range, with its unit once if both ends have the same.
+func (u Units) span(low, high float64) string {
+	from, to := u.size(low), u.size(high)
+	if number, unit, ok := strings.Cut(from, " "); ok && (number == "0" || strings.HasSuffix(to, " "+unit)) {
+		from = number
+	}
+	return from + " to " + to
+}
+
+// Amount prints bytes with two standard errors, as in "12.3 MiB ± 1.1 MiB". That
+// is the 95% interval of a change, whose variance allows for few samples. For a
+// profile's own figures, use a Precision.
+func Amount(e tree.Estimate) string {
+	if m := margin(e); m != "" {
+		return bytesize.Format(e.Bytes) + " " + m
+	}
+	return bytesize.Format(e.Bytes)
+}
+
+// margin is empty where the error rounds to nothing.
+func margin(e tree.Estimate) string {
+	if 2*e.StdErr() < 0.5 {
+		return ""
+	}
+	return "± " + bytesize.Format(2*e.StdErr())
+}
+
+// Excess is a sentence on a heap that reads larger than its linear memory, and is
+// otherwise empty.
+func Excess(p *tree.Profile) string {
+	atOneMoment := p.View == tree.Live || p.View == tree.Peak || p.View == tree.OutOfMemory
+	if !atOneMoment || p.Memory == nil {
+		return ""
+	}
+	total, size := p.Root.Total(), float64(p.Memory.Size)
+	if math.Round(total.Bytes) <= size {
+		return ""
+	}
+	cause := "sampling has overshot, and the true heap is smaller"
+	if low, _ := total.Bounds(p.WidestInterval()); low > size {
+		cause = "some blocks may be counted twice, or their frees missed"
+	}
+	if p.View != tree.Live {
+		cause = "unless instances were closed since, " + cause
+	}
+	return fmt.Sprintf("that is more than the %s of linear memory: %s", bytesize.Format(size), cause)
+}

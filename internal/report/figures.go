@@ -1,0 +1,99 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/heapsample/heapsample/tree"
+)
+
+// fewSamples is the count below which a figure is marked.
+const fewSamples = 10
+
+// figures prints one profile's figures in a table, with what goes around every
+// such table: the heading, a failed request, footnotes and the account.
+type figures struct {
+	profile   *tree.Profile
+	units     Units
+	precision Precision
+	whole     float64
+	counted   bool
+	// ranged and starred say what the cells so far need a footnote for.
+	ranged, starred bool
+	notes           []string
+}
+
+func newFigures(p *tree.Profile, u Units) *figures {
+	return &figures{profile: p, units: u, precision: PrecisionOf(p), whole: p.Root.Total().Bytes, counted: HasCounts(p)}
+}
+
+// cells returns the bytes, their interval and their share of the heap.
+func (f *figures) cells(e tree.Estimate) []string {
+	interval, isRange := f.precision.cell(f.units, e)
+	f.ranged = f.ranged || isRange
+	if interval != "" && f.counted && e.Samples < fewSamples {
+		interval, f.starred = "*"+interval, true
+	}
+	return []string{f.units.size(e.Bytes), interval, fmt.Sprintf("%.1f%%", 100*e.Bytes/f.whole)}
+}
+
+func (f *figures) writeTable(w io.Writer, g grid, omitted int) {
+	fmt.Fprintln(w, Heading(f.profile))
+	if excess := Excess(f.profile); excess != "" {
+		fmt.Fprintln(w, Sentence(excess))
+	}
+	f.writeFailure(w)
+	if len(g) > 1 {
+		fmt.Fprintln(w)
+		g.write(w)
+	}
+	if omitted > 0 {
+		fmt.Fprintf(w, "(%s; -n 0 shows all)\n", countOf(int64(omitted), "more row"))
+	}
+	if f.ranged {
+		note := "± is the 95% interval, given as a range where it is lopsided."
+		if f.starred {
+			note += fmt.Sprintf(" A * marks under %d samples.", fewSamples)
+		}
+		f.notes = append(f.notes, note)
+	}
+	if len(f.notes) > 0 {
+		fmt.Fprintf(w, "\n%s\n", strings.Join(f.notes, "\n"))
+	}
+	if f.profile.Memory != nil {
+		fmt.Fprintln(w)
+		printAccount(w, "", f.profile.Memory)
+	}
+}
+
+func (f *figures) writeFailure(w io.Writer) {
+	failure := f.profile.Failure
+	if failure == nil {
+		return
+	}
+	fmt.Fprintf(w, "A request for %s failed", f.units.size(float64(failure.Size)))
+	callers := failure.Stack
+	if last := len(callers) - 1; last >= 0 {
+		fmt.Fprint(w, " in ", frameLabel(callers[last]))
+		callers = callers[:last]
+	}
+	if failure.Count > 1 {
+		fmt.Fprintf(w, " (%d failed in all)", failure.Count)
+	}
+	fmt.Fprintln(w)
+	for i := 1; i <= min(len(callers), failedFrames); i++ {
+		fmt.Fprintln(w, "  called by", frameLabel(callers[len(callers)-i]))
+	}
+	if len(callers) > failedFrames {
+		fmt.Fprintf(w, "  (%s; --json shows all)\n", countOf(int64(len(callers)-failedFrames), "more caller"))
+	}
+}
+
+// Sentence gives a message in English its capital letter and its full stop.
+func Sentence(message string) string {
+	if message == "" {
+		return ""
+	}
+	return strings.ToUpper(message[:1]) + strings.TrimSuffix(message[1:], ".") + "."
+}
