@@ -88,6 +88,9 @@ func (f *figures) writeFailure(w io.Writer) {
 	if len(callers) > failedFrames {
 		fmt.Fprintf(w, "  (%s; --json shows all)\n", countOf(int64(len(callers)-failedFrames), "more caller"))
 	}
+	if note := FailureNote(failure); note != "" {
+		fmt.Fprintln(w, Sentence(note))
+	}
 }
 
 // Sentence gives a message in English its capital letter and its full stop.

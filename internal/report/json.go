@@ -54,6 +54,7 @@ type (
 		Grow  bool        `json:"grow"`
 		Count int64       `json:"count"`
 		Stack []jsonFrame `json:"stack"`
+		Audit *jsonAudit  `json:"audit,omitempty"`
 	}
 	jsonChange struct {
 		Before float64 `json:"before"`
@@ -103,7 +104,7 @@ func failureJSON(f *tree.Failure) *jsonFailure {
 	if f == nil {
 		return nil
 	}
-	return &jsonFailure{f.Size, f.Grow, f.Count, stackJSON(f.Stack)}
+	return &jsonFailure{f.Size, f.Grow, f.Count, stackJSON(f.Stack), auditJSON(f.Audit)}
 }
 
 func stackJSON(stack []tree.Frame) []jsonFrame {

@@ -42,7 +42,7 @@ func Headline(p *tree.Profile) string {
 	case p.View == tree.Growth:
 		return fmt.Sprintf("%s (%.0f bytes in %s)", text, total.Bytes, countOf(total.Samples, "step"))
 	case p.Interval == 1:
-		return fmt.Sprintf("%s (exactly %.0f bytes in %s)", text, total.Bytes, countOf(int64(total.Objects), "block"))
+		return fmt.Sprintf("%s (%s%.0f bytes in %s)", text, Exactly(p), total.Bytes, countOf(int64(total.Objects), "block"))
 	case p.Interval == 0:
 		return text
 	default:
@@ -163,6 +163,9 @@ func printFailure(w io.Writer, f *tree.Failure) {
 	fmt.Fprintln(w)
 	for _, frame := range slices.Backward(f.Stack[max(0, len(f.Stack)-failedFrames):]) {
 		fmt.Fprintln(w, "  at", located(frame))
+	}
+	if note := FailureNote(f); note != "" {
+		fmt.Fprintln(w, prefix+note)
 	}
 }
 

@@ -121,6 +121,8 @@ func Heading(p *tree.Profile) string {
 	case p.View == tree.Growth:
 		b.WriteString(", exact")
 	case !HasCounts(p):
+	case isExact(p) && Exactly(p) == "":
+		fmt.Fprintf(&b, " in %s, unsampled but in doubt", objects)
 	case isExact(p):
 		fmt.Fprintf(&b, " in %s, exact", objects)
 	case p.Interval == 0:
