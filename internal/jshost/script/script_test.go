@@ -43,20 +43,20 @@ func fixture(t testing.TB, name string) string {
 }
 
 func TestMinifiedFramesGetTheirNamesAndLines(t *testing.T) {
-	bundle, sourceMap := fixture(t, "shop.js"), fixture(t, "shop.js.map")
+	bundle, sourceMap := fixture(t, "shop.generated.js"), fixture(t, "shop.generated.js.map")
 	code, _, _ := strings.Cut(bundle, "//# ")
 	path := filepath.FromSlash
 	for name, c := range map[string]struct {
 		script, source string
 		content        map[string]string
 	}{
-		"URL": {"http://localhost/dist/shop.js?v=1", "http://localhost/shop.ts",
-			map[string]string{"http://localhost/dist/shop.js?v=1": bundle, "http://localhost/dist/shop.js.map": sourceMap}},
-		"path": {path("/my app/dist/shop.js"), path("/my app/shop.ts"),
-			map[string]string{path("/my app/dist/shop.js"): bundle + "//# debugId=1\r\n", path("/my app/dist/shop.js.map"): sourceMap}},
-		"base64": {"file:///dist/shop.js", "file:///shop.ts", map[string]string{"file:///dist/shop.js": code +
+		"URL": {"http://localhost/dist/shop.generated.js?v=1", "http://localhost/shop.ts",
+			map[string]string{"http://localhost/dist/shop.generated.js?v=1": bundle, "http://localhost/dist/shop.generated.js.map": sourceMap}},
+		"path": {path("/my app/dist/shop.generated.js"), path("/my app/shop.ts"),
+			map[string]string{path("/my app/dist/shop.generated.js"): bundle + "//# debugId=1\r\n", path("/my app/dist/shop.generated.js.map"): sourceMap}},
+		"base64": {"file:///dist/shop.generated.js", "file:///shop.ts", map[string]string{"file:///dist/shop.generated.js": code +
 			"//# sourceMappingURL=data:application/json;charset=utf-8;base64," + base64.StdEncoding.EncodeToString([]byte(sourceMap))}},
-		"escaped": {"file:///dist/shop.js", "file:///shop.ts", map[string]string{"file:///dist/shop.js": code +
+		"escaped": {"file:///dist/shop.generated.js", "file:///shop.ts", map[string]string{"file:///dist/shop.generated.js": code +
 			"/*# sourceMappingURL=data:application/json," + url.PathEscape(sourceMap) + " */"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -169,7 +169,7 @@ func TestAPositionIsFoundFarIntoALine(t *testing.T) {
 }
 
 func FuzzFrame(f *testing.F) {
-	f.Add([]byte(fixture(f, "shop.js")), []byte(fixture(f, "shop.js.map")), 1, 400)
+	f.Add([]byte(fixture(f, "shop.generated.js")), []byte(fixture(f, "shop.generated.js.map")), 1, 400)
 	f.Fuzz(func(t *testing.T, source, sourceMap []byte, line, column int) {
 		r := NewResolver(func(url string) ([]byte, error) {
 			if url == "a.js" {

@@ -1,2 +1,2 @@
 (()=>{function n(t){Error.prepareStackTrace=(g,r)=>r[1];let e=new Error().stack;console.log(JSON.stringify({Name:e.getFunctionName()??"",Start:{Line:e.getEnclosingLineNumber(),Column:e.getEnclosingColumnNumber()},Call:{Line:e.getLineNumber(),Column:e.getColumnNumber()}}))}var i="héllo 🛒";function c(){n(i)}var s=()=>{n("weigh")};async function a(){n("pay")}var o=class{constructor(){n("new")}printReceipt(){n("print")}};for(let t of[c,s,a,()=>new o().printReceipt()])t();})();
-//# sourceMappingURL=shop.js.map
+//# sourceMappingURL=shop.generated.js.map
