@@ -5,10 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"strings"
 
 	"github.com/heapsample/heapsample/internal/ledger"
+	"github.com/heapsample/heapsample/internal/stack"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -20,48 +20,37 @@ var ownPrefixes = []string{
 
 // goOrigin returns the stack of the code that called a hook.
 func goOrigin() ledger.Origin {
-	pcs := make([]uintptr, 64)
-	n := runtime.Callers(1, pcs)
-	for ; n == len(pcs); n = runtime.Callers(1, pcs) {
-		pcs = make([]uintptr, 4*n)
-	}
-	stack := make([]uint64, 0, n)
-	for _, pc := range pcs[:n-1] { // the last is runtime.goexit
-		if len(stack) > 0 || !isOwn(pc) {
-			stack = append(stack, uint64(pc))
+	callers := stack.Callers(nil)
+	sites := make([]*stack.Site, 0, len(callers))
+	for _, address := range callers {
+		if len(sites) > 0 || !isOwn(stack.FunctionAt(address)) {
+			sites = append(sites, stack.GoSite(address))
 		}
 	}
-	return ledger.Origin{Stack: stack}
+	return ledger.Origin{Trace: stack.NewTrace(sites)}
 }
 
-func isOwn(pc uintptr) bool {
-	name := runtime.FuncForPC(pc - 1).Name()
-	return strings.HasPrefix(name, ownPrefixes[0]) || strings.HasPrefix(name, ownPrefixes[1])
+func isOwn(function string) bool {
+	return strings.HasPrefix(function, ownPrefixes[0]) || strings.HasPrefix(function, ownPrefixes[1])
 }
 
-// goSource names the frames of this process.
-type goSource struct{}
+// goProgram is this process.
+type goProgram struct{}
 
-func (goSource) Frames(location uint64, byLine bool) []tree.Frame {
-	// Callers gives each inlined call an entry of its own.
-	f, _ := runtime.CallersFrames([]uintptr{uintptr(location)}).Next()
-	frame := tree.Frame{Name: f.Function, File: f.File}
-	if byLine {
-		frame.Line = f.Line
+func (goProgram) Name() string {
+	if len(os.Args) == 0 {
+		return ""
 	}
-	return []tree.Frame{frame}
+	return filepath.Base(os.Args[0])
 }
 
-func (goSource) Plumbing(tree.Frame) bool { return false }
+func (goProgram) Build() string { return "" }
 
-func (goSource) Refresh() {}
-
-func (goSource) Describe(p *tree.Profile, _ ledger.Query) error {
-	if p.View == tree.Growth {
+func (goProgram) Refuses(view tree.View) error {
+	if view == tree.Growth {
 		return errors.New("only a wasm guest has a linear memory to grow")
-	}
-	if len(os.Args) > 0 {
-		p.Module = filepath.Base(os.Args[0])
 	}
 	return nil
 }
+
+func (goProgram) Warnings(tree.View) []string { return nil }

@@ -20,14 +20,15 @@ type Profiler struct {
 
 // New returns a profiler with no recording.
 func New() *Profiler {
-	l := ledger.New(goSource{})
-	thread := l.Join(nil, "", ledger.Layout{}, nil)
+	l := ledger.New(ledger.Host{})
+	_ = l.Add(goProgram{}) // only a closed ledger refuses
+	thread := l.Join(ledger.Place{Program: goProgram{}})
 	return &Profiler{ledger: l, heap: thread.Heap(), thread: thread}
 }
 
 // Start begins a recording.
 func (p *Profiler) Start(options Options) (*Recording, error) {
-	r, err := p.ledger.Start(ledger.Options(options), nil)
+	r, err := p.ledger.Start(ledger.Options(options), ledger.Scope{})
 	return (*Recording)(r), err
 }
 
@@ -47,7 +48,7 @@ func (p *Profiler) Alloc(address uintptr, size int) {
 // Free is called before a block is freed. Unless the block is sampled, or shares
 // its hash with one that is, it takes no lock.
 func (p *Profiler) Free(address uintptr) {
-	if p.heap.Sampled(uint64(address)) {
+	if p.heap.MaybeSampled(uint64(address)) {
 		p.heap.Free(uint64(address))
 	}
 }
@@ -57,13 +58,14 @@ func (p *Profiler) Free(address uintptr) {
 // The profiler must act on both sides of the call, because another goroutine may
 // be given the old address at once.
 func (p *Profiler) Realloc(old uintptr, size int, resize func() uintptr) uintptr {
-	var move *ledger.Move
-	if p.heap.Sampled(uint64(old)) {
-		move = p.heap.BeginMove(uint64(old))
+	var mover ledger.Mover
+	if p.heap.MaybeSampled(uint64(old)) {
+		mover = p.heap.NewMover()
+		p.heap.BeginMove(uint64(old), mover)
 	}
 	address := resize()
-	if move != nil {
-		p.heap.EndMove(move, address == 0 && size > 0)
+	if mover != 0 {
+		p.heap.EndMove(uint64(old), mover, address == 0 && size > 0)
 	}
 	p.Alloc(address, size)
 	return address
@@ -71,7 +73,7 @@ func (p *Profiler) Realloc(old uintptr, size int, resize func() uintptr) uintptr
 
 func (p *Profiler) refuse(size int) {
 	if size > 0 {
-		p.thread.Fail(uint64(size), false, goOrigin())
+		p.thread.Fail(uint64(size), false, goOrigin().Trace)
 	}
 }
 

@@ -6,6 +6,8 @@
 package sampler
 
 import (
+	"context"
+
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -69,6 +71,16 @@ type Recording ledger.Recording
 func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 	return (*ledger.Recording)(r).Snapshot(ledger.Query(q))
 }
+
+// Available returns nil if Snapshot could give a view now. Otherwise the error is an
+// [ErrNoView], whose text is the reason alone.
+func (r *Recording) Available(view tree.View) error { return (*ledger.Recording)(r).Available(view) }
+
+// Collect asks each garbage-collected guest for a collection, so that the live view
+// is up to date. A guest makes it on its own goroutine, at its next safe moment, so one
+// that is idle makes none until it is called. Collect waits for them all, or until ctx
+// ends, and the requests stand even then. With no such guest it returns at once.
+func (r *Recording) Collect(ctx context.Context) error { return (*ledger.Recording)(r).Collect(ctx) }
 
 // Stop ends the recording and returns its default view.
 func (r *Recording) Stop() (*tree.Profile, error) { return (*ledger.Recording)(r).Stop() }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/engines"
+	"github.com/heapsample/heapsample/internal/program"
 	"github.com/heapsample/heapsample/internal/symbol"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
@@ -63,25 +64,28 @@ func showHooks(c console, path string, symbolFiles []string, opts allocator.Opti
 	return nil
 }
 
-func planHooks(wasm []byte, path string, symbolFiles []string, opts allocator.Options) (allocator.Plan, error) {
+func planHooks(wasm []byte, path string, symbolFiles []string, opts allocator.Options) (*program.Recognition, error) {
 	m, err := wasmbin.Parse(wasm)
 	if err != nil {
-		return allocator.Plan{}, err
+		return nil, err
 	}
 	extra, warnings, err := symbol.Load(m, path, symbolFiles)
 	if err != nil {
-		return allocator.Plan{}, err
+		return nil, err
 	}
 	table, err := symbol.New(m, extra...)
 	if err != nil {
-		return allocator.Plan{}, err
+		return nil, err
 	}
-	plan, err := allocator.Find(m, table.Names(), opts)
+	plan, err := program.Recognise(m, table.Names(), opts)
+	if err != nil {
+		return nil, err
+	}
 	plan.Warnings = append(append(plan.Warnings, warnings...), table.Warnings()...)
 	if lack := engines.CheckWazero(m); lack != nil {
 		plan.Warnings = append(plan.Warnings, lack.Error())
 	}
-	return plan, err
+	return plan, nil
 }
 
 func printHooks(w io.Writer, indent string, hooks []allocator.Hook) {

@@ -35,14 +35,16 @@ var families = []func(*search){
 // Find plans the probes for a module. names holds the raw name of each function,
 // or "". The error is about opts: for a module with no allocator, see Missing.
 func Find(m *wasmbin.Module, names []string, opts Options) (Plan, error) {
-	s := newSearch(m, names)
-	chosen, err := s.userHooks(opts.Hooks)
+	survey, err := NewSurvey(m, names, opts)
 	if err != nil {
 		return Plan{}, err
 	}
-	if s.findRuntime() {
-		return s.runtimePlan(chosen, opts)
-	}
+	return survey.Plan()
+}
+
+// Plan tries the families, and ends the search.
+func (v *Survey) Plan() (Plan, error) {
+	s, chosen, opts := v.s, v.chosen, v.options
 	for _, family := range families {
 		family(s)
 	}
@@ -91,10 +93,8 @@ func (s *search) plan() (p Plan) {
 // Missing returns an error that gives the cause and the remedy, unless some hook
 // allocates.
 func (p Plan) Missing() error {
-	if p.Go != nil || slices.ContainsFunc(p.Hooks, func(h Hook) bool { return h.Role.Allocates() }) {
+	if slices.ContainsFunc(p.Hooks, func(h Hook) bool { return h.Role.Allocates() }) {
 		return nil
-	} else if p.refusal != nil {
-		return p.refusal
 	}
 	causes := []string{cmp.Or(p.cause, "no known malloc")}
 	for _, h := range p.Doubtful {

@@ -280,21 +280,6 @@ func TestANameSettlesAnInlinedMalloc(t *testing.T) {
 	}
 }
 
-func TestCollectedHeapsHaveNoMalloc(t *testing.T) {
-	for _, name := range []string{"gofmt", "gofmt-tinygo", "sh-syntax"} {
-		t.Run(name, func(t *testing.T) {
-			m := parse(t, corpus.Read(t, name))
-			for _, names := range [][]string{namesOf(m), nil} {
-				for _, h := range find(t, m, names).Hooks {
-					if h.Name == "malloc" || h.Name == "free" || strings.Contains(h.Evidence, "malloc's") {
-						t.Errorf("matched %+v", h)
-					}
-				}
-			}
-		})
-	}
-}
-
 // FuzzFind replaces one function of a real module, so that damage reaches the rules
 // and does not stop at the parser.
 func FuzzFind(f *testing.F) {

@@ -109,11 +109,8 @@ type Plan struct {
 	// Borrows says that the module is a side module, which takes its blocks from the
 	// allocator of another module on the same memory. It needs no hook of its own.
 	Borrows bool
-	Runtime
 	Memory Memory
 
 	// cause says why no hook allocates, and remedy what to try before --hook.
 	cause, remedy string
-	// refusal stands in for them if the module's runtime is not understood.
-	refusal error
 }

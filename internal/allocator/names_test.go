@@ -61,7 +61,6 @@ func TestNames(t *testing.T) {
 		{name: "another job", functions: []function{{"malloc", 1, 1, body().LocalGet(0).LocalGet(0).Op(wasmbin.I32Mul)}}, doubtful: "hands out no memory"},
 		{name: "a stub", functions: []function{{"malloc", 1, 1, body().I32Const(0)}}, doubtful: "hands out no memory"},
 		{name: "placement new", functions: []function{{"_ZnwmPv", 2, 1, bump(1)}}},
-		{name: "TinyGo's malloc", functions: []function{malloc(), free(), {"runtime.alloc", 0, 0, body()}}},
 		{
 			name:      "callers may go straight to what a thunk calls",
 			functions: []function{{"malloc", 1, 1, body().I32Const(8).LocalGet(0).Call(2)}, free(), {"take", 2, 1, bump(1)}, caller(0)},

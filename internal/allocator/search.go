@@ -16,8 +16,6 @@ type search struct {
 	names []string
 	// hasName says that a function's name is its own.
 	hasName []bool
-	runtime Runtime
-	refusal error
 
 	hooks    map[uint32]*match
 	doubtful map[uint32]Hook

@@ -1,38 +1,36 @@
 package ledger
 
 import (
-	"context"
 	"encoding/binary"
 	"maps"
-	"runtime/pprof"
 	"slices"
-	"strings"
 
+	"github.com/heapsample/heapsample/internal/stack"
 	"github.com/heapsample/heapsample/tree"
 )
 
-// Truncated is the entry of a stack that stands for frames left out.
-const Truncated = ^uint64(0)
-
-// The labels that the ledger gives.
-const (
-	instanceLabel = "instance"
-	threadLabel   = "thread"
-)
-
-// A bucket holds the tallies of one stack with one set of labels.
+// A bucket adds up the samples that have one stack and one set of labels.
 type bucket struct {
-	stack  []uint64
+	stack []*stack.Site
+	// labels is all of them, as a profile shows them.
 	labels map[string]string
-	number uint64 // in order of first use
+	// lastingLabels are the thread's labels that outlast its heap, and callLabels those
+	// that came with the call.
+	lastingLabels, callLabels []Label
+	// number rises in order of first use.
+	number uint64
 
+	// total is all that was allocated, and grown what was added to linear memory.
 	total, grown tree.Estimate
-	gauges       [numMoments]gauge
-	site         *site
-	pruned       bool
+	// keepsTotal says that the bucket stays, for the total view, when its blocks are dead.
+	keepsTotal bool
+	// gauges hold what was live at each of the moments.
+	gauges [numMoments]gauge
+	// band is its part of the timeline, or nil if that is not yet known.
+	band *band
+	// dropped says that it has been pruned, and is not to be added to.
+	dropped bool
 }
-
-type label struct{ key, value string }
 
 // buckets finds buckets by stack and labels.
 type buckets struct {
@@ -40,108 +38,95 @@ type buckets struct {
 	pruneAt int
 }
 
-const recentStacks = 256
+const recentTraces = 256
 
-// A recentBucket saves building the key of a stack that has come before.
+// A recentBucket saves building the key of a trace that has come before.
 type recentBucket struct {
-	id     uint64
+	trace  uint64
 	bucket *bucket
 }
 
-func (c *clock) bucket(t *Thread, origin *Origin) *bucket {
-	if origin.ID == 0 || hasLabels(origin.Context) {
-		return c.book.bucket(t, origin)
+// bucket returns the bucket for a request of the countdown's thread.
+func (c *countdown) bucket(t *Thread, origin *Origin) *bucket {
+	if len(origin.Labels) > 0 {
+		return c.record.bucket(t, origin)
 	}
 	if c.recent == nil {
-		c.recent = new([recentStacks]recentBucket)
+		c.recent = new([recentTraces]recentBucket)
 	}
-	recent := &c.recent[origin.ID%recentStacks]
-	if recent.id != origin.ID || recent.bucket.pruned {
-		*recent = recentBucket{origin.ID, c.book.bucket(t, origin)}
+	id := origin.Trace.ID()
+	recent := &c.recent[id%recentTraces]
+	if recent.trace != id || recent.bucket.dropped {
+		*recent = recentBucket{id, c.record.bucket(t, origin)}
 	}
 	return recent.bucket
 }
 
-func hasLabels(ctx context.Context) (some bool) {
-	pprof.ForLabels(ctx, func(string, string) bool {
-		some = true
-		return false
-	})
-	return some
-}
-
 // bucket returns the bucket for a request.
-func (b *book) bucket(t *Thread, origin *Origin) *bucket {
-	r := b.recording
-	r.scratch.labels = r.scratch.labels[:0]
-	add := func(key, value string) bool {
-		if value != "" {
-			r.scratch.labels = append(r.scratch.labels, label{key, value})
-		}
-		return true
+func (rec *record) bucket(t *Thread, origin *Origin) *bucket {
+	r, ofCall := rec.recording, origin.Labels
+	if len(ofCall) > 0 && !r.labels.fits(ofCall) {
+		r.makeRoomForLabels()
+		ofCall = r.labels.admit(ofCall)
 	}
-	add(instanceLabel, b.name)
-	add(threadLabel, t.label)
-	if origin.Context != nil {
-		pprof.ForLabels(origin.Context, add)
-	}
-	r.scratch.stack = shorten(r.scratch.stack[:0], origin.Stack, Truncated, r.options.Depth)
-	return b.find(r, r.scratch.stack, r.scratch.labels)
+	b := rec.buckets.find(r, r.shorten(origin.Trace), t.labels, ofCall)
+	b.lastingLabels, b.keepsTotal = t.lastingLabels, r.options.IncludeFreed || rec.memory.layout.KeepTotal
+	return b
 }
 
-// shorten appends a stack, innermost entry first, with at most depth entries of
-// its own: both ends stay, around one gap. The stack may have a gap already.
-func shorten[T comparable](to, stack []T, gap T, depth int) []T {
-	inner, outer := (depth+1)/2, depth/2
-	if at := slices.Index(stack, gap); at >= 0 {
-		if len(stack)-1 <= depth {
-			return append(to, stack...)
-		}
-		inner, outer = min(inner, at), min(outer, len(stack)-1-at)
-	} else if len(stack) <= depth {
-		return append(to, stack...)
-	}
-	return append(append(append(to, stack[:inner]...), gap), stack[len(stack)-outer:]...)
+// shorten returns a stack cut to the recording's depth. It is valid until the next call.
+func (r *Recording) shorten(trace *stack.Trace) []*stack.Site {
+	r.scratch.stack = stack.Shorten(r.scratch.stack[:0], trace.Sites, stack.Gap, r.options.Depth)
+	return r.scratch.stack
 }
 
-func (bs *buckets) find(r *Recording, stack []uint64, labels []label) *bucket {
-	key := binary.AppendUvarint(r.scratch.key[:0], uint64(len(labels)))
-	for _, l := range labels {
-		key = append(binary.AppendUvarint(key, uint64(len(l.key))), l.key...)
-		key = append(binary.AppendUvarint(key, uint64(len(l.value))), l.value...)
+// makeRoomForLabels drops the buckets that hold on to labels for nothing. It looks at
+// them all, so it waits until enough has happened to pay for that.
+func (r *Recording) makeRoomForLabels() {
+	if r.lastOrdinal < r.nextLabelPruning {
+		return
 	}
-	for _, location := range stack {
-		key = binary.LittleEndian.AppendUint64(key, location)
+	r.retired.prune(r)
+	kept := len(r.retired.byKey)
+	for rec := range r.records {
+		rec.buckets.prune(r)
+		kept += 1 + len(rec.buckets.byKey)
+	}
+	r.nextLabelPruning = r.lastOrdinal + uint64(kept/8)
+}
+
+func (bs *buckets) find(r *Recording, sites []*stack.Site, own, ofCall []Label) *bucket {
+	key := appendLabels(appendLabels(r.scratch.key[:0], own), ofCall)
+	for _, site := range sites {
+		key = binary.LittleEndian.AppendUint64(key, site.ID())
 	}
 	r.scratch.key = key
 	if found := bs.byKey[string(key)]; found != nil {
 		return found
 	}
-	bs.prune(r)
-	r.bucketsEver++
-	b := &bucket{stack: slices.Clone(stack), number: r.bucketsEver}
-	if len(labels) > 0 {
-		b.labels = make(map[string]string, len(labels))
-		for _, l := range labels {
-			b.labels[l.key] = l.value
-		}
+	if len(bs.byKey) >= bs.pruneAt {
+		bs.prune(r)
 	}
+	r.bucketsEver++
+	b := &bucket{stack: slices.Clone(sites), labels: joinLabels(own, ofCall), callLabels: ofCall, number: r.bucketsEver}
+	r.labels.retain(ofCall)
 	bs.byKey[string(key)] = b
 	return b
 }
 
-// prune drops the buckets that no view needs, each time their number doubles.
+// prune drops the buckets that no view needs. It is next due when their number has doubled.
 func (bs *buckets) prune(r *Recording) {
 	if bs.byKey == nil {
 		bs.byKey = map[string]*bucket{}
 	}
-	if len(bs.byKey) >= bs.pruneAt {
-		maps.DeleteFunc(bs.byKey, func(_ string, b *bucket) bool {
-			b.pruned = !b.needed(r)
-			return b.pruned
-		})
-		bs.pruneAt = 2*len(bs.byKey) + 1024
-	}
+	maps.DeleteFunc(bs.byKey, func(_ string, b *bucket) bool {
+		b.dropped = !b.needed(r)
+		if b.dropped {
+			r.labels.release(b.callLabels)
+		}
+		return b.dropped
+	})
+	bs.pruneAt = 2*len(bs.byKey) + 1024
 }
 
 func (b *bucket) needed(r *Recording) bool {
@@ -150,23 +135,12 @@ func (b *bucket) needed(r *Recording) bool {
 			return true
 		}
 	}
-	return b.grown.Samples > 0 || (r.options.IncludeFreed && b.total.Samples > 0)
+	return b.grown.Samples > 0 || (b.keepsTotal && b.total.Samples > 0)
 }
 
-func (b *bucket) labelsWithoutHeap() []label {
-	var labels []label
-	for key, value := range b.labels {
-		if key != instanceLabel && key != threadLabel {
-			labels = append(labels, label{key, value})
-		}
-	}
-	slices.SortFunc(labels, func(a, b label) int { return strings.Compare(a.key, b.key) })
-	return labels
-}
-
-// absorb adds the tallies of a bucket that has no live blocks.
+// absorb adds the figures of a bucket that has no live blocks.
 func (b *bucket) absorb(old *bucket, m *moments) {
-	b.total, b.grown = b.total.Add(old.total), b.grown.Add(old.grown)
+	b.total, b.grown, b.keepsTotal = b.total.Add(old.total), b.grown.Add(old.grown), b.keepsTotal || old.keepsTotal
 	for i, epoch := range m.epochs {
 		b.gauges[i] = gauge{kept: b.gauges[i].at(epoch).Add(old.gauges[i].at(epoch)), epoch: epoch}
 	}

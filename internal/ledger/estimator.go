@@ -19,6 +19,9 @@ func (r interval) gap(rng *rand.Rand) int64 { return int64(rng.ExpFloat64() * fl
 
 // chance is the probability that a block is sampled by that share of the points.
 func (r interval) chance(size int64, share float64) float64 {
+	if r == Exact {
+		return 1
+	}
 	return -math.Expm1(-float64(size) * share / float64(r))
 }
 
@@ -36,9 +39,6 @@ func (r interval) weigh(size int64, share float64) tree.Estimate {
 // says which of them a sampled block is in. The two are independent, and a large
 // block is in both.
 func (r interval) halves(size int64, rng *rand.Rand) (in [2]bool) {
-	if r == Exact {
-		return [2]bool{true, false} // there is no noise to guard against
-	}
 	q := r.chance(size, 0.5)
 	u := rng.Float64() * (2 - q) // in units of q: both q, first alone 1-q, second alone 1-q
 	return [2]bool{u < 1, u < q || u >= 1}
@@ -46,13 +46,15 @@ func (r interval) halves(size int64, rng *rand.Rand) (in [2]bool) {
 
 // change adds to a sum, and clears the rounding error that subtraction leaves.
 func change(sum *tree.Estimate, by tree.Estimate) {
-	if sum.Samples += by.Samples; sum.Samples == 0 {
+	sum.Samples += by.Samples
+	if sum.Samples == 0 {
 		*sum = tree.Estimate{}
 		return
 	}
 	sum.Bytes += by.Bytes
 	sum.Objects += by.Objects
-	if sum.Variance += by.Variance; sum.Variance < 0 {
+	sum.Variance += by.Variance
+	if sum.Variance < 0 {
 		sum.Variance = 0
 	}
 }

@@ -10,36 +10,48 @@ import (
 	"github.com/heapsample/heapsample/internal/filter"
 )
 
-// A Heap is one address space.
+// A Heap is one set of blocks, no two of which have the same address.
 type Heap struct {
 	ledger *Ledger
 	key    any
-	number int
-	name   string
+	// program is that of the first thread.
+	program Program
+	number  int
+	name    string
 	memory
 
-	used        bool // something has been allocated
+	// used says that something has been allocated.
+	used        bool
 	threads     []*Thread
 	threadsEver int
-	books       []*book
+	records     []*record
 
-	parker  Parker // nil unless there is one thread, and it can park
+	// parker is nil unless there is one thread, and it can park a free.
+	parker Parker
+	// parking says that it is allowed to.
 	parking bool
 
-	filter filter.Filter
-	exact  atomic.Int32              // counts the books that record every block
-	marked [filter.Slots / 64]uint64 // the slots that are set in the mirrors
+	// filter counts the live samples in each slot, but for those of exact records.
+	filter       filter.Filter
+	exactRecords atomic.Int32
+	// marked has a bit for each slot that is set in the mirrors.
+	marked [filter.Slots / 64]uint64
+
+	// request is nil unless a collection has been asked for, and is yet to be made.
+	request atomic.Pointer[collectionRequest]
 }
 
-// open adds a heap. If it has linear memory, its samples carry an "instance"
-// label: the name, or a number if that is empty.
-func (l *Ledger) open(key any, name string, layout Layout) *Heap {
+// open adds a heap.
+func (l *Ledger) open(place *Place) *Heap {
 	l.heapsEver++
-	if name == "" && layout.Initial > 0 {
-		name = strconv.Itoa(l.heapsEver)
+	h := &Heap{
+		ledger: l, key: place.Heap, program: place.Program, number: l.heapsEver, name: place.Name,
+		memory: memory{layout: place.Layout, size: place.Layout.Initial},
 	}
-	h := &Heap{ledger: l, key: key, number: l.heapsEver, name: name, memory: memory{layout: layout, size: layout.Initial}}
-	l.heaps[key] = h
+	if h.name == "" && h.size > 0 {
+		h.name = strconv.Itoa(h.number)
+	}
+	l.heaps[h.key] = h
 	for _, r := range l.recordings {
 		r.cover(h)
 	}
@@ -52,18 +64,19 @@ func (h *Heap) close() {
 	h.freeParked()
 	delete(h.ledger.heaps, h.key)
 	h.key, h.parker, h.parking = nil, nil, false
-	for len(h.books) > 0 {
-		b := h.books[0]
-		if !b.recording.options.KeepClosed {
-			b.retire()
+	for len(h.records) > 0 {
+		rec := h.records[0]
+		if !rec.recording.options.KeepClosed {
+			rec.retire()
 		}
-		b.detach()
+		rec.detach()
 	}
+	h.AnswerRequest(nil)
 }
 
-// Sampled reports whether a block may be sampled. It takes no lock.
-func (h *Heap) Sampled(address uint64) bool {
-	return h.filter.Has(filter.Slot(address)) || h.exact.Load() > 0
+// MaybeSampled reports whether a block may be sampled. It takes no lock.
+func (h *Heap) MaybeSampled(address uint64) bool {
+	return h.filter.Has(filter.Slot(address)) || h.exactRecords.Load() > 0
 }
 
 // Free notes that a block is about to be freed.
@@ -75,66 +88,71 @@ func (h *Heap) Free(address uint64) {
 }
 
 func (h *Heap) free(address uint64) {
-	for _, b := range h.books {
-		b.free(address)
+	for _, rec := range h.records {
+		rec.free(address)
 	}
 	h.unmark(filter.Slot(address))
 }
 
 // Release notes that every block of an arena is about to be freed.
-func (h *Heap) Release(arena uint64) {
+func (h *Heap) Release(arena uint32) {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
-	for _, b := range h.books {
-		for _, address := range slices.Sorted(maps.Keys(b.arenas[arena])) { // so that a seed gives the same sums
-			b.free(address)
+	for _, rec := range h.records {
+		for _, address := range slices.Sorted(maps.Keys(rec.arenas[arena])) { // so that a seed gives the same sums
+			rec.free(address)
 		}
 	}
 }
 
-// A Move is a sampled block that is being resized. Its address may go to another
-// thread at any moment, but the block lives on if the resizing fails.
-type Move struct{ Address uint64 }
+// A Mover tells one resizer of blocks from another: a thread, or one call where
+// goroutines share a thread. It is never 0.
+type Mover uint32
 
-// BeginMove notes that a block is about to be resized. It returns nil if the
-// block is not sampled.
-func (h *Heap) BeginMove(address uint64) *Move {
+// NewMover returns a Mover that no resizing in progress has.
+func (h *Heap) NewMover() Mover {
+	h.ledger.mu.Lock()
+	defer h.ledger.unlock()
+	h.ledger.lastMover = max(h.ledger.lastMover+1, 1)
+	return h.ledger.lastMover
+}
+
+// BeginMove notes that a block is about to be resized, so that its address may go to
+// another thread at any moment. The block stays live meanwhile. So if a trap means
+// that EndMove never comes, it can still be freed or resized later.
+func (h *Heap) BeginMove(address uint64, by Mover) {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
 	h.unpark()
-	var move *Move
-	for _, b := range h.books {
-		if s := (sample{}); b.take(address, &s) {
-			if move == nil {
-				move = &Move{address}
-			}
-			b.moving[move] = s
+	for _, rec := range h.records {
+		if s := rec.live.at(address); s != nil {
+			s.mover = by
 		}
 	}
 	h.unmark(filter.Slot(address))
-	return move
 }
 
-// EndMove frees the old block or, if the resizing failed, puts it back.
-func (h *Heap) EndMove(move *Move, failed bool) {
+// EndMove frees the old block, unless the resizing has failed.
+func (h *Heap) EndMove(address uint64, by Mover, failed bool) {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
-	for _, b := range h.books {
-		s, ok := b.moving[move]
-		delete(b.moving, move)
-		if ok && failed {
-			b.put(move.Address, &s)
-		} else if ok {
-			b.count(move.Address, &s, died)
+	for _, rec := range h.records {
+		switch s := rec.live.at(address); {
+		case s == nil || s.mover != by:
+		case failed:
+			s.mover = 0
+		default:
+			rec.free(address)
 		}
 	}
+	h.unmark(filter.Slot(address))
 }
 
 // unmark clears a slot that is no longer needed. It is called whenever a free
 // gets through, so slots that a stopped recording left set clear themselves.
 // While every block is recorded the slot would only be set again.
 func (h *Heap) unmark(slot uint32) {
-	if h.exact.Load() == 0 && !h.filter.Has(slot) {
+	if h.exactRecords.Load() == 0 && !h.filter.Has(slot) {
 		h.setMark(slot, false)
 	}
 }

@@ -1,11 +1,22 @@
 // Package ledger is the bookkeeping behind every profiler: it decides which
 // blocks are sampled, follows them until they die, and builds the views. It knows
-// no wasm. Package sampler is its public face, and documents the options.
+// no wasm and no engine. Package sampler is its public face, and documents the options.
 //
-// A Ledger has heaps and recordings. A Heap is an address space, which threads
-// allocate from. A book is what one recording knows of one heap, and a clock is
-// one thread's countdown for one book. One lock guards it all: only sampled
-// events get this far.
+// What is watched:
+//
+//   - A Program is some code that allocates, such as a wasm module.
+//   - A Heap is one set of blocks, such as those of malloc in one linear memory.
+//   - A Thread is a running program that allocates from a heap.
+//
+// What is kept:
+//
+//   - A Recording lasts from Start to Stop. Recordings do not affect one another.
+//   - A record is what one recording knows of one heap: its live samples by address.
+//   - A countdown is how far one thread is from one record's next sample.
+//   - A bucket adds up a record's samples that have the same stack and labels.
+//
+// One lock guards it all, since only sampled events get this far. Neither the
+// guest's code nor the host's is ever called while it is held.
 package ledger
 
 import (
@@ -13,7 +24,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/heapsample/heapsample/internal/stack"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -24,40 +37,44 @@ var (
 	ErrNoView  = errors.New("the view is not available")
 )
 
-// A Source is what the ledger must be told about the program. Its methods may be
-// called from any goroutine.
-type Source interface {
-	// Frames expands one entry of a stack, outermost frame first.
-	Frames(location uint64, byLine bool) []tree.Frame
-	// Plumbing reports whether a frame is library code on the way to the allocator.
-	Plumbing(frame tree.Frame) bool
-	// Refresh has the threads that are gone leave.
-	Refresh()
-	// Describe adds the program's name and warnings to a profile, or returns the
-	// reason why the program cannot have such a profile.
-	Describe(p *tree.Profile, q Query) error
+// A Host is what the ledger needs of whatever runs the programs.
+type Host struct {
+	// Refresh has the threads that are gone leave. It is called before anything is
+	// shown, from any goroutine, and may be nil.
+	Refresh func()
+	// NoInstance is the advice for a recording that has seen no heap.
+	NoInstance string
 }
 
-// A Ledger keeps the books for one program.
+// A Ledger keeps the recordings of some programs.
 type Ledger struct {
-	source Source
+	host    Host
+	deepest atomic.Int64 // the greatest Depth of any recording so far
 
 	mu         sync.Mutex
 	closed     bool
+	programs   []Program
 	heaps      map[any]*Heap
 	heapsEver  int
 	recordings []*Recording
+	lastMover  Mover
 	events     []pendingEvent // for watchers, once the lock is released
 }
 
 type pendingEvent struct {
 	tree.Event
 	to    *Recording
-	stack []uint64
+	stack []*stack.Site
 }
 
 // New returns an empty ledger.
-func New(source Source) *Ledger { return &Ledger{source: source, heaps: map[any]*Heap{}} }
+func New(host Host) *Ledger { return &Ledger{host: host, heaps: map[any]*Heap{}} }
+
+func (l *Ledger) refresh() {
+	if l.host.Refresh != nil {
+		l.host.Refresh()
+	}
+}
 
 // unlock releases the lock and then calls the watchers, so that they may use the
 // profiler.
@@ -75,20 +92,37 @@ func (l *Ledger) unlock() {
 	}
 }
 
-// Start begins a recording of one heap or, if only is nil, of all there are and
-// will be.
-func (l *Ledger) Start(options Options, only *Heap) (*Recording, error) {
-	r, err := newRecording(l, options, only)
+// Depth returns how many frames a host must be able to give of each end of a stack.
+func (l *Ledger) Depth() int { return int(l.deepest.Load()) }
+
+// A Scope says what a recording is of. The zero value is all that there is and will be.
+type Scope struct {
+	// Program, unless it is nil, leaves out the heaps that other programs opened.
+	Program Program
+	// Heap, unless it is nil, leaves out every other heap.
+	Heap *Heap
+}
+
+// Start begins a recording.
+func (l *Ledger) Start(options Options, scope Scope) (*Recording, error) {
+	r, err := newRecording(l, options, scope)
 	if err != nil {
 		return nil, err
 	}
-	l.source.Refresh()
+	l.refresh()
 	l.mu.Lock()
 	defer l.unlock()
-	if l.closed {
+	if l.closed || scope.Program != nil && !slices.Contains(l.programs, scope.Program) {
 		return nil, ErrClosed
 	}
+	for _, p := range l.programs {
+		r.addProgram(p)
+	}
+	if reason := r.refusal(tree.Live); reason != nil && options.Timeline {
+		return nil, noTimeline(reason)
+	}
 	l.recordings = append(l.recordings, r)
+	l.deepest.Store(max(l.deepest.Load(), int64(r.options.Depth)))
 	// In a fixed order, so that a seed gives each thread the same draws.
 	for _, h := range slices.SortedFunc(maps.Values(l.heaps), func(a, b *Heap) int { return a.number - b.number }) {
 		r.cover(h)
@@ -98,7 +132,7 @@ func (l *Ledger) Start(options Options, only *Heap) (*Recording, error) {
 
 // Close stops every recording, and refuses new ones.
 func (l *Ledger) Close() error {
-	l.source.Refresh()
+	l.refresh()
 	l.mu.Lock()
 	defer l.unlock()
 	if l.closed {

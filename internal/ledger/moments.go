@@ -1,16 +1,18 @@
 package ledger
 
 import (
+	"math/rand/v2"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/stack"
 	"github.com/heapsample/heapsample/tree"
 )
 
-// The moments at which the live heap is kept.
+// The past moments of which the heap is kept.
 //
 // The largest value of a noisy estimate is mostly noise: on a flat heap of 20
-// intervals it reads 76% too high. So each half of the samples chooses the moment
-// of the peak for the other half, and the peak is the mean of the two readings.
+// intervals it reads 76% too high. So the samples are dealt into two halves, each half
+// chooses the moment of the peak for the other, and the peak is the mean of the two readings.
 const (
 	peakOfFirstHalf = iota
 	peakOfSecondHalf
@@ -18,25 +20,30 @@ const (
 	numMoments
 )
 
-// moments keeps the heap of a past moment at no cost. To choose the present,
-// it begins a new epoch, and each gauge saves its value before it next changes.
+// moments keeps the heap of past moments without copying it. To make the present one of
+// them, it begins a new epoch, and each bucket's gauge saves its value before it next changes.
 type moments struct {
 	epochs [numMoments]uint64
-	// The halves are summed in whole bytes, so that a return to the same level is
-	// seen as one.
+	// level is each half's estimate of the live heap, and highest the most it has been.
+	// They are whole bytes, so that a return to the same level is seen as one.
 	level, highest [2]int64
-	live           int64
-	// exact says that the first half has every block, and chooses its own moment.
+	// occupied is the bytes that take up room. In a collected heap they include garbage.
+	occupied int64
+	// exact says that there is no noise, so the first half has every block and chooses
+	// its own moment.
 	exact bool
 
+	// failure is nil until a request fails.
 	failure *failure
 }
 
 type failure struct {
 	size  uint64
 	grow  bool
-	stack []uint64
-	live  int64
+	stack []*stack.Site
+	// occupied is that of moments at the time.
+	occupied int64
+	// count is of all the failures.
 	count int64
 }
 
@@ -60,27 +67,42 @@ func (g *gauge) add(delta tree.Estimate, epoch uint64) {
 	change(&g.now, delta)
 }
 
-// hold enters a change to the blocks that take up room, which in a collected heap
-// are more than the live ones.
-func (m *moments) hold(s *sample, whole tree.Estimate) {
-	m.live += int64(whole.Bytes)
-	s.bucket.gauges[atFailure].add(whole, m.epochs[atFailure])
+// deal says which halves a new sample is in.
+func (m *moments) deal(drawnAt interval, size int64, rng *rand.Rand) [2]bool {
+	if m.exact {
+		return [2]bool{true, false}
+	}
+	return drawnAt.halves(size, rng)
 }
 
-// count enters a change to the live heap, as a half of the samples weighs it.
-func (m *moments) count(s *sample, half tree.Estimate) {
-	for h := range s.halves {
-		if s.halves[h] {
-			m.level[h] += int64(half.Bytes)
-			s.bucket.gauges[h].add(half, m.epochs[h])
+// changeOccupied enters a change to the blocks that take up room.
+func (m *moments) changeOccupied(s *sample, weight tree.Estimate) {
+	m.occupied += int64(weight.Bytes)
+	s.bucket.gauges[atFailure].add(weight, m.epochs[atFailure])
+}
+
+// changeLive enters a change to the live heap, in the halves that the sample is in.
+func (m *moments) changeLive(s *sample, drawnAt interval, weight tree.Estimate) {
+	if !m.exact {
+		dies := weight.Samples < 0
+		weight = drawnAt.weigh(s.size, 0.5)
+		if dies {
+			weight = negate(weight)
+		}
+	}
+	for half := range s.halves {
+		if s.halves[half] {
+			m.level[half] += int64(weight.Bytes)
+			s.bucket.gauges[half].add(weight, m.epochs[half])
 		}
 	}
 }
 
-// choose makes the present the moment of the peak, if it is.
-func (m *moments) choose() {
+// choosePeak makes the present the moment of the peak, if it is.
+func (m *moments) choosePeak() {
 	if m.level[0] >= m.highest[0] {
-		if m.highest[0] = m.level[0]; m.exact {
+		m.highest[0] = m.level[0]
+		if m.exact {
 			m.epochs[peakOfFirstHalf]++
 		} else {
 			m.epochs[peakOfSecondHalf]++
@@ -100,29 +122,29 @@ func (m *moments) peak(b *bucket) tree.Estimate {
 	return tree.Estimate{Bytes: sum.Bytes / 2, Objects: sum.Objects / 2, Variance: sum.Variance / 4, Samples: (sum.Samples + 1) / 2}
 }
 
-// fail keeps the failure with the most live bytes, so that neither an early
+// fail keeps the failure with the most bytes in use, so that neither an early
 // probe for a huge block nor a retry after cleaning up hides the real one. A
 // failed allocation says more than the failed growth inside it.
-func (m *moments) fail(size uint64, grow bool, stack []uint64) {
+func (m *moments) fail(size uint64, grow bool, sites []*stack.Site) {
 	old := m.failure
 	if old == nil {
-		old = &failure{live: -1}
+		old = &failure{occupied: -1}
 	}
 	old.count++
-	if m.live > old.live || (m.live == old.live && old.grow && !grow) {
-		m.failure = &failure{size, grow, slices.Clone(stack), m.live, old.count}
+	if m.occupied > old.occupied || (m.occupied == old.occupied && old.grow && !grow) {
+		m.failure = &failure{size, grow, slices.Clone(sites), m.occupied, old.count}
 		m.epochs[atFailure]++
 	}
 }
 
 // Fail notes that an allocation or a growth of that size was refused.
-func (t *Thread) Fail(size uint64, grow bool, origin Origin) {
+func (t *Thread) Fail(size uint64, grow bool, trace *stack.Trace) {
 	t.heap.ledger.mu.Lock()
 	defer t.heap.ledger.unlock()
 	t.heap.unpark()
-	for _, b := range t.heap.books {
-		r := b.recording
-		r.scratch.stack = shorten(r.scratch.stack[:0], origin.Stack, Truncated, r.options.Depth)
-		r.moments.fail(size, grow, r.scratch.stack)
+	for _, rec := range t.heap.records {
+		r := rec.recording
+		r.moments.fail(size, grow, r.shorten(trace))
+		r.sawRefusal = r.sawRefusal || !grow
 	}
 }

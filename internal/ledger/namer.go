@@ -3,57 +3,59 @@ package ledger
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/stack"
 	"github.com/heapsample/heapsample/tree"
 )
 
-// A namer turns stacks into frames, and asks the Source about each entry once.
+// A namer turns stacks into frames, and looks each site up once.
 type namer struct {
-	source Source
-	query  Query
-	depth  int
-	known  map[uint64]named
+	query Query
+	depth int
+	known map[*stack.Site]namedSite
 }
 
-// named is the frames of one entry, innermost first, of which some may be plumbing.
-type named struct {
-	frames   []tree.Frame
-	plumbing int // counts the innermost
+// A namedSite is the frames of one site, innermost first.
+type namedSite struct {
+	frames []tree.Frame
+	// plumbing counts the innermost frames that are to be hidden.
+	plumbing int
 }
 
 func (r *Recording) namer(q Query) *namer {
-	return &namer{r.ledger.source, q, r.options.Depth, map[uint64]named{Truncated: {frames: []tree.Frame{gap}}}}
+	return &namer{q, r.options.Depth, map[*stack.Site]namedSite{}}
 }
 
 var gap = tree.Frame{Name: tree.TruncatedName}
 
-func (n *namer) name(location uint64) named {
-	entry, ok := n.known[location]
+func (n *namer) name(site *stack.Site) namedSite {
+	named, ok := n.known[site]
 	if !ok {
-		entry.frames = slices.Clone(n.source.Frames(location, n.query.Lines))
-		slices.Reverse(entry.frames)
-		for !n.query.Plumbing && entry.plumbing < len(entry.frames) && n.source.Plumbing(entry.frames[entry.plumbing]) {
-			entry.plumbing++
+		named.frames = slices.Clone(site.Code.Frames(site.At, n.query.Lines))
+		slices.Reverse(named.frames)
+		for !n.query.Plumbing && named.plumbing < len(named.frames) && site.Code.Plumbing(named.frames[named.plumbing]) {
+			named.plumbing++
 		}
-		n.known[location] = entry
+		n.known[site] = named
 	}
-	return entry
+	return named
 }
 
-// frames names a stack, outermost frame first.
-func (n *namer) frames(stack []uint64) []tree.Frame {
-	frames, hidden := make([]tree.Frame, 0, len(stack)), 0
-	for _, location := range stack {
-		entry := n.name(location)
+// frames names a stack, outermost frame first. The plumbing at its inner end is
+// hidden, unless nothing would remain.
+func (n *namer) frames(sites []*stack.Site) []tree.Frame {
+	frames, hidden := make([]tree.Frame, 0, len(sites)), 0
+	for _, site := range sites {
+		named := n.name(site)
 		if hidden == len(frames) {
-			hidden += entry.plumbing
+			hidden += named.plumbing
 		}
-		frames = append(frames, entry.frames...)
+		frames = append(frames, named.frames...)
 	}
 	if hidden < len(frames) && frames[hidden] != gap {
 		frames = frames[hidden:]
 	}
 	if len(frames) > n.depth { // inlined frames have made it too long again
-		frames = shorten(nil, frames, gap, n.depth)
+		frames = stack.Shorten(nil, frames, gap, n.depth)
 	}
 	slices.Reverse(frames)
 	return frames

@@ -1,7 +1,9 @@
 package ledger
 
-// A Parker is a Mirror whose thread can keep one freed address back, in place of
-// reporting it. That halves the calls of exact mode.
+// To park a free is to leave its address where the ledger can find it, in place of
+// reporting it. That halves the calls that a guest makes in exact mode.
+
+// A Parker is a Mirror whose thread can park one free at a time.
 //
 // The ledger looks at the address before it does or shows anything that the free
 // would change. Only the thread's own calls clear it, and to free it twice is
@@ -9,8 +11,21 @@ package ledger
 type Parker interface {
 	// Parked returns the address, or 0 if there is none.
 	Parked() uint64
-	// Reset forgets the address, and says whether another may be kept.
+	// Reset forgets the address, and says whether another may be parked.
 	Reset(allow bool)
+}
+
+// chooseParker is called as a thread joins. Only a heap's sole thread may park: with
+// several, another could be given the parked address.
+func (h *Heap) chooseParker(t *Thread) {
+	h.freeParked()
+	if h.parking {
+		h.parker.Reset(false)
+	}
+	h.parker, h.parking = nil, false
+	if h.threadsEver == 0 && !h.layout.Shared && h.layout.Deaths == Freed {
+		h.parker, _ = t.mirror.(Parker)
+	}
 }
 
 // unpark frees the parked block, in a call from the heap's one thread.
@@ -20,9 +35,9 @@ func (h *Heap) unpark() {
 	}
 	h.freeParked()
 	// A watcher and a timeline must hear of a free when it happens.
-	allow := h.exact.Load() > 0
-	for _, b := range h.books {
-		allow = allow && b.recording.options.Watch == nil && b.recording.timeline == nil
+	allow := h.exactRecords.Load() > 0
+	for _, rec := range h.records {
+		allow = allow && rec.recording.options.Watch == nil && rec.recording.timeline == nil
 	}
 	if allow || h.parking {
 		h.parking = allow
@@ -38,11 +53,11 @@ func (h *Heap) freeParked() {
 	}
 }
 
-// freeParked brings the recording's books up to date, from any goroutine.
+// freeParked brings the recording's records up to date, from any goroutine.
 func (r *Recording) freeParked() {
-	for b := range r.books {
-		if b.heap != nil {
-			b.heap.freeParked()
+	for rec := range r.records {
+		if rec.heap != nil {
+			rec.heap.freeParked()
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/stack"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -30,31 +31,39 @@ type Options struct {
 
 // A Recording is sampler.Recording.
 type Recording struct {
-	ledger   *Ledger
-	options  Options
-	interval interval
-	only     *Heap
-	seed     uint64
-	run      string
-	stopped  bool
+	ledger  *Ledger
+	options Options
+	scope   Scope
+	seed    uint64
+	run     string
+	stopped bool
+	// interval is the one asked for, and widest the widest at which any sample was drawn.
+	interval, widest interval
 
-	books    map[*book]struct{}
-	retired  buckets // what remains of closed heaps
+	programs []Program
+	records  map[*record]struct{}
+	// retired holds what remains of closed heaps.
+	retired  buckets
 	moments  moments
 	timeline *timeline // nil unless asked for
+	labels   labelLimiter
 
-	ordinal, bucketsEver, clocksEver uint64
-	retiredHeaps, missedFrees        int
-	sawAllocation                    bool
+	lastOrdinal, bucketsEver, countdownsEver uint64
+	// nextLabelPruning is the ordinal from which makeRoomForLabels does its work again.
+	nextLabelPruning uint64
+	retiredHeaps     int
+	// missedFrees counts the samples whose address was handed out again while they lived.
+	missedFrees int
+	// sawAllocation says that a request has succeeded, and sawRefusal that one has failed.
+	sawAllocation, sawRefusal bool
 
 	scratch struct {
-		key    []byte
-		stack  []uint64
-		labels []label
+		key   []byte
+		stack []*stack.Site
 	}
 }
 
-func newRecording(l *Ledger, options Options, only *Heap) (*Recording, error) {
+func newRecording(l *Ledger, options Options, scope Scope) (*Recording, error) {
 	if options.Interval < 0 || options.Interval > maxInterval {
 		return nil, fmt.Errorf("the interval %d is out of range; give 1 byte to 1 TiB", options.Interval)
 	}
@@ -63,13 +72,13 @@ func newRecording(l *Ledger, options Options, only *Heap) (*Recording, error) {
 	}
 	options.Depth = cmp.Or(options.Depth, DefaultDepth)
 	r := &Recording{
-		ledger: l, options: options, only: only,
+		ledger: l, options: options, scope: scope,
 		interval: interval(cmp.Or(options.Interval, DefaultInterval)),
 		seed:     rand.Uint64N(1 << 53), // any JSON tool can hold this much
 		run:      fmt.Sprintf("%016x", rand.Uint64()),
-		books:    map[*book]struct{}{},
+		records:  map[*record]struct{}{},
 	}
-	r.moments.exact = r.interval == Exact
+	r.widest, r.moments.exact = r.interval, r.interval == Exact
 	if options.Seed != nil {
 		r.seed = *options.Seed
 	}
@@ -83,27 +92,24 @@ func newRecording(l *Ledger, options Options, only *Heap) (*Recording, error) {
 func (r *Recording) newRand() *rand.Rand {
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], r.seed)
-	binary.LittleEndian.PutUint64(key[8:], r.clocksEver)
-	r.clocksEver++
+	binary.LittleEndian.PutUint64(key[8:], r.countdownsEver)
+	r.countdownsEver++
 	return rand.New(rand.NewChaCha8(key))
 }
 
-// cover opens a book on a heap, if the recording is about that heap.
+// cover opens a record of a heap, if the recording is about that heap.
 func (r *Recording) cover(h *Heap) {
-	if r.only != nil && r.only != h {
+	if r.scope.Heap != nil && r.scope.Heap != h || r.scope.Heap == nil && r.scope.Program != nil && r.scope.Program != h.program {
 		return
 	}
-	b := &book{
-		recording: r, heap: h, number: h.number, name: h.name, memory: &h.memory, late: h.used,
-		moving: map[*Move]sample{}, arenas: map[uint64]map[uint64]struct{}{},
-	}
-	r.books[b] = struct{}{}
-	h.books = append(h.books, b)
+	rec := &record{recording: r, heap: h, heapNumber: h.number, memory: &h.memory, late: h.used, arenas: map[uint32]map[uint64]struct{}{}}
+	r.records[rec] = struct{}{}
+	h.records = append(h.records, rec)
 	if r.interval == Exact {
-		h.exact.Add(1)
+		h.exactRecords.Add(1)
 	}
 	for _, t := range h.threads {
-		t.addClock(b)
+		t.addCountdown(rec)
 	}
 	r.timeline.resize(h.size)
 }
@@ -117,11 +123,11 @@ func (r *Recording) Stop() (*tree.Profile, error) {
 }
 
 func (r *Recording) stop() error {
-	r.ledger.source.Refresh()
+	r.ledger.refresh()
 	r.ledger.mu.Lock()
 	defer r.ledger.unlock()
 	switch {
-	case r.ledger.closed:
+	case r.ledger.closed || r.scope.Program != nil && !slices.Contains(r.ledger.programs, r.scope.Program):
 		return ErrClosed
 	case r.stopped:
 		return ErrStopped
@@ -135,9 +141,9 @@ func (r *Recording) halt() {
 	r.stopped = true
 	r.timeline.stop()
 	r.ledger.recordings = slices.DeleteFunc(r.ledger.recordings, func(other *Recording) bool { return other == r })
-	for b := range r.books {
-		if b.heap != nil {
-			b.detach()
+	for rec := range r.records {
+		if rec.heap != nil {
+			rec.detach()
 		}
 	}
 }

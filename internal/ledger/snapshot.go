@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -28,23 +29,21 @@ type entry struct {
 
 // A snapshot is what is copied under the lock. Symbols are looked up afterwards.
 type snapshot struct {
-	entries []entry
-	account *tree.Account
-	failure *failure
+	view     tree.View
+	interval interval
+	programs []Program
+	entries  []entry
+	account  *tree.Account
+	failure  *failure
 	facts
 }
 
 // Snapshot returns a view of the recording.
 func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
-	if q.View == "" {
-		if q.View = tree.Live; r.options.IncludeFreed {
-			q.View = tree.Total
-		}
-	}
-	r.ledger.source.Refresh()
+	r.ledger.refresh()
 	s, err := r.copyOut(q.View)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrNoView, err)
 	}
 	overlap := overlapping(s.entries)
 	slices.SortFunc(s.entries, func(a, b entry) int { return cmp.Compare(a.ordinal, b.ordinal) })
@@ -61,86 +60,125 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 		}
 		builder.Add(tree.Sample{Node: nodes[e.bucket], Estimate: e.Estimate, Size: e.size, Ordinal: e.ordinal, Labels: e.bucket.labels})
 	}
-	p.View, p.Interval, p.Seed, p.Run, p.Memory = q.View, int64(r.interval), r.seed, r.run, s.account
-	if q.View == tree.Growth {
+	p.View, p.Interval, p.Seed, p.Run, p.Memory = s.view, int64(s.interval), r.seed, r.run, s.account
+	if s.view == tree.Growth {
 		p.Interval = Exact
 	}
 	if f := s.failure; f != nil {
 		p.Failure = &tree.Failure{Size: f.size, Grow: f.grow, Stack: names.frames(f.stack), Count: f.count}
-		if q.View == tree.OutOfMemory {
+		if s.view == tree.OutOfMemory {
 			builder.Node(append(slices.Clone(p.Failure.Stack), tree.Frame{Name: fmt.Sprintf("(failed request for %d bytes)", f.size)}))
 		}
 	}
-	if err := r.ledger.source.Describe(p, q); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoView, err)
-	}
+	describe(p, s.programs)
 	p.Warnings = append(p.Warnings, s.warnings(p, overlap, deepest)...)
 	return p, nil
 }
 
+// views lists every view.
+var views = []tree.View{tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory}
+
+// A missingView is the reason why there is no such view. It counts as ErrNoView.
+type missingView struct{ error }
+
+func (missingView) Is(target error) bool { return target == ErrNoView }
+
+// Available returns nil if Snapshot could give a view now, and otherwise the reason.
+func (r *Recording) Available(view tree.View) error {
+	r.ledger.mu.Lock()
+	defer r.ledger.unlock()
+	if reason := r.lacks(cmp.Or(view, r.defaultView())); reason != nil {
+		return missingView{reason}
+	}
+	return nil
+}
+
+// totalOnly reports whether the live heap cannot be known, though the total can.
+func (r *Recording) totalOnly() bool {
+	return r.refusal(tree.Live) != nil && r.refusal(tree.Total) == nil
+}
+
+func (r *Recording) defaultView() tree.View {
+	if r.options.IncludeFreed || r.totalOnly() {
+		return tree.Total
+	}
+	return tree.Live
+}
+
+// lacks returns the reason why there is no such view, or nil.
+func (r *Recording) lacks(view tree.View) error {
+	switch {
+	case !slices.Contains(views, view):
+		return fmt.Errorf("there is no view %q; use live, peak, total, growth or oom", view)
+	case view == tree.Total && r.defaultView() != tree.Total:
+		return errors.New("the total view needs a recording started with IncludeFreed")
+	case view == tree.OutOfMemory && r.moments.failure == nil:
+		return errors.New("no request for memory has failed")
+	}
+	return r.refusal(view)
+}
+
+// copyOut takes the default view if it is given none.
 func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 	r.ledger.mu.Lock()
 	defer r.ledger.unlock()
+	view = cmp.Or(view, r.defaultView())
+	if reason := r.lacks(view); reason != nil {
+		return nil, reason
+	}
 	r.freeParked()
-	s := &snapshot{account: r.account(), facts: r.facts()}
+	s := &snapshot{view: view, interval: r.widest, programs: r.programs, account: r.account(), facts: r.facts()}
 	if f := r.moments.failure; f != nil {
 		s.failure = new(*f)
 	}
-	var read func(*bucket) tree.Estimate
 	switch view {
 	case tree.Live:
-		for b := range r.books {
-			s.entries = b.appendLive(s.entries)
+		for rec := range r.records {
+			s.entries = rec.appendLive(s.entries)
 		}
-		return s, nil
 	case tree.Peak:
-		read = r.moments.peak
+		s.entries = r.sums(r.moments.peak)
 	case tree.Growth:
-		read = func(b *bucket) tree.Estimate { return b.grown }
+		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.grown })
 	case tree.Total:
-		if !r.options.IncludeFreed {
-			return nil, fmt.Errorf("%w: the total view needs a recording started with IncludeFreed", ErrNoView)
-		}
-		read = func(b *bucket) tree.Estimate { return b.total }
+		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.total })
 	case tree.OutOfMemory:
-		if s.failure == nil {
-			return nil, fmt.Errorf("%w: no request for memory has failed", ErrNoView)
-		}
-		read = func(b *bucket) tree.Estimate { return b.gauges[atFailure].at(r.moments.epochs[atFailure]) }
-	default:
-		return nil, fmt.Errorf("%w: there is no view %q; use live, peak, total, growth or oom", ErrNoView, view)
-	}
-	add := func(bs buckets) {
-		for _, b := range bs.byKey {
-			if e := read(b); e.Samples > 0 {
-				s.entries = append(s.entries, entry{Estimate: e, bucket: b, ordinal: b.number})
-			}
-		}
-	}
-	add(r.retired)
-	for b := range r.books {
-		add(b.buckets)
+		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.gauges[atFailure].at(r.moments.epochs[atFailure]) })
 	}
 	return s, nil
 }
 
-func (b *book) appendLive(entries []entry) []entry {
-	entries = slices.Grow(entries, b.live.count)
-	add := func(address uint64, s sample) {
-		entries = append(entries, entry{b.recording.interval.weigh(s.size, 1), s.bucket, s.ordinal, s.size, address, b.number})
-	}
-	for address, s := range b.live.all() {
-		if b.isLive(s) {
-			add(address, s)
+// sums returns one figure of every bucket that has it.
+func (r *Recording) sums(read func(*bucket) tree.Estimate) (entries []entry) {
+	add := func(bs buckets) {
+		for _, b := range bs.byKey {
+			if e := read(b); e.Samples > 0 {
+				entries = append(entries, entry{Estimate: e, bucket: b, ordinal: b.number})
+			}
 		}
 	}
-	for _, s := range b.dead {
-		add(0, s)
+	add(r.retired)
+	for rec := range r.records {
+		add(rec.buckets)
 	}
-	for _, s := range b.moving {
-		if b.isLive(s) {
-			add(0, s) // its address may already be another block's
+	return entries
+}
+
+func (rec *record) appendLive(entries []entry) []entry {
+	entries = slices.Grow(entries, rec.live.count)
+	add := func(address uint64, s *sample) {
+		entries = append(entries, entry{rec.recording.weigh(s), s.bucket, s.ordinal, s.size, address, rec.heapNumber})
+	}
+	for address, s := range rec.live.all() {
+		if s.mover != 0 {
+			address = 0 // it may already be another block's
 		}
+		if rec.isLive(&s) {
+			add(address, &s)
+		}
+	}
+	for _, s := range rec.dead {
+		add(0, &s)
 	}
 	return entries
 }

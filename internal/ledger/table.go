@@ -36,12 +36,20 @@ func (t *table) find(address uint64) int {
 	return i
 }
 
-// get returns the zero sample if there is none.
-func (t *table) get(address uint64) sample {
+// at returns the sample in its place, or nil. It is valid until the table changes.
+func (t *table) at(address uint64) *sample {
 	if t.count > 0 {
 		if at := &t.slots[t.find(address)]; at.bucket != nil {
-			return at.sample
+			return &at.sample
 		}
+	}
+	return nil
+}
+
+// get returns the zero sample if there is none.
+func (t *table) get(address uint64) sample {
+	if s := t.at(address); s != nil {
+		return *s
 	}
 	return sample{}
 }
@@ -66,7 +74,8 @@ func (t *table) remove(address uint64, s *sample) bool {
 		return false
 	}
 	gap, mask := t.find(address), len(t.slots)-1
-	if *s = t.slots[gap].sample; s.bucket == nil {
+	*s = t.slots[gap].sample
+	if s.bucket == nil {
 		return false
 	}
 	// Later entries move back, unless that would put them before their home.
@@ -76,7 +85,8 @@ func (t *table) remove(address uint64, s *sample) bool {
 		}
 	}
 	t.slots[gap].bucket = nil
-	if t.count--; len(t.slots) > shrinkAbove && 16*t.count < len(t.slots) {
+	t.count--
+	if len(t.slots) > shrinkAbove && 16*t.count < len(t.slots) {
 		t.resize(len(t.slots) / 4)
 	}
 	return true

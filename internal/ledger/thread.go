@@ -1,113 +1,85 @@
 package ledger
 
 import (
-	"context"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync/atomic"
 )
 
-// checkIn is the most bytes that a thread allocates without calling. Compiled
-// guest code cannot be preempted, so this is also when Go's collector gets a turn.
-const checkIn = 4 << 20
-
 // A Mirror keeps a copy of a thread's limit and of its heap's filter, where the
 // thread can test them cheaply. It is called with the ledger locked, from any
-// goroutine.
+// goroutine, so it may only store: it must not call the guest or the host.
 type Mirror interface {
 	SetLimit(limit int64)
 	Mark(slot uint32, on bool)
 }
 
+// A Place says where a new thread runs.
+type Place struct {
+	// Program is what the thread runs. It must have been added.
+	Program Program
+	// Heap is a key, which is the same for the threads of one heap.
+	Heap any
+	// Name and Layout describe the heap, if this is its first thread. The samples of
+	// a heap with linear memory carry the name, or else a number, as the label "instance".
+	Name   string
+	Layout Layout
+	// Labels go on the thread's samples until its heap closes. Without one called
+	// "thread", the threads of a shared memory are numbered.
+	Labels []Label
+	// Mirror may be nil.
+	Mirror Mirror
+}
+
 // A Thread counts the bytes it allocates, and reports each allocation that takes
 // the count past its limit.
 //
-// The invariant: the limit is no greater than the next point of any clock, and
-// is -1 while a clock is exact or not yet set. So an allocation that holds a
+// The invariant: the limit is no greater than the next point of any countdown, and
+// is -1 while one is exact or has yet to be drawn. So an allocation that holds a
 // point is always reported, and a report that holds none is harmless.
 type Thread struct {
-	heap   *Heap
-	label  string // empty unless the heap is shared
-	mirror Mirror // may be nil
-	limit  atomic.Int64
-	clocks []*clock
+	heap *Heap
+	// labels go on its samples, and lastingLabels are those that outlast the heap.
+	labels, lastingLabels []Label
+	mirror                Mirror // may be nil
+	limit                 atomic.Int64
+	countdowns            []*countdown
 }
 
-// A clock is one thread's countdown for one book. Each recording has clocks of
-// its own, so recordings do not disturb one another.
-type clock struct {
-	book *book
-	rng  *rand.Rand
-	set  bool
-	// There is no point in the bytes from base up to next, and one in byte next.
-	base, next int64
-	lastHit    int64 // the count after the last block sampled
-	recent     *[recentStacks]recentBucket
-}
-
-// An Origin is where a request came from.
-type Origin struct {
-	// Stack has the innermost entry first. Only the Source knows what they mean.
-	Stack []uint64
-	// ID is 0, or the same only for equal stacks of one thread.
-	ID uint64
-	// Context may carry pprof labels.
-	Context context.Context
-	// Inner says that the request is one allocator's to another, and is not counted.
-	Inner bool
-}
-
-// An Allocation is a block that has just been handed out.
-type Allocation struct {
-	Address uint64
-	Size    int64
-	// Arena is 0, or a key for Release.
-	Arena uint64
-	// End is the thread's count just after this block.
-	End int64
-	// Count is the count itself if goroutines share the thread, and otherwise nil.
-	Count *atomic.Int64
-}
-
-// now returns the count at present. Bytes before it have been through the fast
-// path already, so a new point must lie after it.
-func (a *Allocation) now() int64 {
-	if a.Count != nil {
-		return a.Count.Load()
-	}
-	return a.End
-}
-
-// Join adds a thread to the heap that has that key. If there is none it opens
-// one, with the name and the layout.
-func (l *Ledger) Join(key any, name string, layout Layout, mirror Mirror) *Thread {
+// Join adds a thread to its heap, which it opens if need be.
+func (l *Ledger) Join(place Place) *Thread {
 	l.mu.Lock()
 	defer l.unlock()
-	h := l.heaps[key]
+	h := l.heaps[place.Heap]
 	if h == nil {
-		h = l.open(key, name, layout)
+		h = l.open(&place)
 	}
-	t := &Thread{heap: h, mirror: mirror}
-	if h.layout.Shared {
-		t.label = strconv.Itoa(h.threadsEver)
-	}
-	// With several threads, another could be given a parked address.
-	h.freeParked()
-	if h.parking {
-		h.parker.Reset(false)
-	}
-	if h.parker, h.parking = nil, false; h.threadsEver == 0 && !layout.Shared && layout.Deaths == Freed {
-		h.parker, _ = mirror.(Parker)
-	}
+	t := &Thread{heap: h, mirror: place.Mirror}
+	t.setLabels(&place)
+	h.chooseParker(t)
 	h.threadsEver++
 	h.threads = append(h.threads, t)
-	for _, b := range h.books {
-		t.addClock(b)
+	h.instances++
+	for _, rec := range h.records {
+		t.addCountdown(rec)
 	}
 	t.setLimit(-1)
 	h.replayMarks(t)
 	return t
+}
+
+func (t *Thread) setLabels(place *Place) {
+	h := t.heap
+	if name := place.Program.Name(); name != "" && h.size > 0 {
+		t.lastingLabels = []Label{{moduleLabel, name}}
+	}
+	t.labels = slices.Concat(t.lastingLabels, place.Labels)
+	if h.name != "" {
+		t.labels = append(t.labels, Label{instanceLabel, h.name})
+	}
+	if h.layout.Shared && !slices.ContainsFunc(place.Labels, func(l Label) bool { return l.Key == threadLabel }) {
+		t.labels = append(t.labels, Label{threadLabel, strconv.Itoa(h.threadsEver)})
+	}
 }
 
 // Heap returns the heap that the thread allocates from.
@@ -119,16 +91,20 @@ func (t *Thread) Leave() {
 	h := t.heap
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
-	if i := slices.Index(h.threads, t); i >= 0 {
-		t.clocks = nil
-		if h.threads = slices.Delete(h.threads, i, i+1); len(h.threads) == 0 {
-			h.close()
-		}
+	at := slices.Index(h.threads, t)
+	if at < 0 {
+		return
+	}
+	t.countdowns = nil
+	h.threads = slices.Delete(h.threads, at, at+1)
+	h.instances--
+	if len(h.threads) == 0 {
+		h.close()
 	}
 }
 
-func (t *Thread) addClock(b *book) {
-	t.clocks = append(t.clocks, &clock{book: b, rng: b.recording.newRand()})
+func (t *Thread) addCountdown(rec *record) {
+	t.countdowns = append(t.countdowns, &countdown{record: rec, rng: rec.recording.newRand()})
 	t.setLimit(-1)
 }
 
@@ -138,64 +114,22 @@ func (t *Thread) setLimit(limit int64) {
 	}
 }
 
+// Limit returns the count past which an allocation is Due.
+func (t *Thread) Limit() int64 { return t.limit.Load() }
+
 // Due reports whether an allocation that ends at that count must go to Alloc.
 func (t *Thread) Due(end int64) bool { return end > t.limit.Load() }
 
-// Alloc samples a block for each recording that has a point in it. It calls
-// locate only then.
-func (t *Thread) Alloc(a Allocation, locate func() Origin) {
-	if a.Size <= 0 {
-		return
-	}
-	h := t.heap
-	h.ledger.mu.Lock()
-	defer h.ledger.unlock()
-	h.unpark()
-	h.used = true
-	// The new limit goes out first: until then, other goroutines find the old one
-	// passed and queue for the lock.
-	hit, limit := make([]*clock, 0, 4), a.End+checkIn
-	for _, c := range t.clocks {
-		c.book.recording.sawAllocation = true
-		if c.hits(&a) {
-			hit, c.lastHit = append(hit, c), a.End
-		}
-		limit = min(limit, c.next)
-	}
-	t.setLimit(limit)
-	if len(hit) == 0 {
-		return
-	}
-	if origin := locate(); !origin.Inner {
-		for _, c := range hit {
-			c.book.add(&a, c.bucket(t, &origin), c.rng)
-		}
-	}
+// Wake has the thread report when it next runs.
+func (t *Thread) Wake() {
+	t.heap.ledger.mu.Lock()
+	defer t.heap.ledger.unlock()
+	t.wake()
 }
 
-// hits reports whether a block holds a point, and moves the clock past it. The
-// next gap is drawn afresh: the process has no memory, so nothing carries over.
-func (c *clock) hits(a *Allocation) bool {
-	rate, start := c.book.recording.interval, a.End-a.Size
-	if rate == Exact {
-		c.next = -1
-		return true
+func (t *Thread) wake() {
+	t.limit.Store(-1)
+	if t.mirror != nil {
+		t.mirror.SetLimit(-1)
 	}
-	if c.set && start >= c.base && start <= c.next {
-		if a.End <= c.next {
-			return false
-		}
-		c.draw(a.now())
-		return true
-	}
-	// The clock says nothing of these bytes: it is new, or goroutines have arrived
-	// out of order. The block gets a draw of its own.
-	if !c.set || a.Count == nil {
-		c.draw(a.now())
-	}
-	return rate.gap(c.rng) < a.Size
-}
-
-func (c *clock) draw(from int64) {
-	c.set, c.base, c.next = true, from, from+c.book.recording.interval.gap(c.rng)
 }

@@ -14,8 +14,8 @@ import (
 // The bounds on a timeline's memory.
 const (
 	maxPoints     = 512
-	sitesPerPoint = 24
-	sitesShown    = 8
+	bandsPerPoint = 24
+	bandsShown    = 8
 )
 
 // A timeline reads the heap at evenly spaced moments. The heap changes only at
@@ -30,39 +30,47 @@ type timeline struct {
 	end    time.Duration // 0 while it runs
 
 	live, memory int64
-	sites        map[string]*site
+	bands        map[string]*band
 }
 
-// A site is the function that asked for blocks.
-type site struct {
+// A band is the live bytes of one function that asked for blocks.
+type band struct {
 	name string
 	live int64
 }
 
 type point struct {
 	live, memory int64
-	top          []site
+	top          []band
 }
 
 func newTimeline() *timeline {
-	return &timeline{step: 20 * time.Microsecond, sites: map[string]*site{}}
+	return &timeline{step: 20 * time.Microsecond, bands: map[string]*band{}}
 }
 
 func (t *timeline) count(r *Recording, b *bucket, delta float64) {
 	t.catchUp()
-	if b.site == nil {
+	if b.band == nil {
 		name := tree.RootName
 		if frames := r.namer(Query{}).frames(b.stack); len(frames) > 0 {
-			name = frames[len(frames)-1].Name
+			name = bandName(frames[len(frames)-1])
 		}
-		if t.sites[name] == nil {
-			t.sites[name] = &site{name: name}
+		if t.bands[name] == nil {
+			t.bands[name] = &band{name: name}
 		}
-		b.site = t.sites[name]
+		b.band = t.bands[name]
 	}
 	bytes := int64(math.Round(delta))
-	b.site.live += bytes
+	b.band.live += bytes
 	t.live += bytes
+}
+
+// bandName keeps the functions of different modules apart.
+func bandName(f tree.Frame) string {
+	if f.Module != "" {
+		return f.Name + " (" + f.Module + ")"
+	}
+	return f.Name
 }
 
 func (t *timeline) resize(delta int64) {
@@ -94,7 +102,8 @@ func (t *timeline) catchUp() time.Duration {
 		return elapsed
 	}
 	for present := t.present(); due(); {
-		if t.points = append(t.points, present); len(t.points) == maxPoints {
+		t.points = append(t.points, present)
+		if len(t.points) == maxPoints {
 			for i := range maxPoints / 2 {
 				t.points[i] = t.points[2*i]
 			}
@@ -104,13 +113,13 @@ func (t *timeline) catchUp() time.Duration {
 	return elapsed
 }
 
-func (t *timeline) present() point { return point{t.live, t.memory, largest(t.sites, sitesPerPoint)} }
+func (t *timeline) present() point { return point{t.live, t.memory, largest(t.bands, bandsPerPoint)} }
 
-func largest(sites map[string]*site, n int) []site {
-	sorted := slices.SortedFunc(maps.Values(sites), func(a, b *site) int {
+func largest(bands map[string]*band, n int) []band {
+	sorted := slices.SortedFunc(maps.Values(bands), func(a, b *band) int {
 		return cmp.Or(cmp.Compare(b.live, a.live), strings.Compare(a.name, b.name))
 	})
-	var top []site
+	var top []band
 	for _, s := range sorted[:min(n, len(sorted))] {
 		if s.live > 0 {
 			top = append(top, *s)
@@ -121,7 +130,7 @@ func largest(sites map[string]*site, n int) []site {
 
 // Timeline returns the timeline so far, which is empty unless it was asked for.
 func (r *Recording) Timeline() tree.Timeline {
-	r.ledger.source.Refresh()
+	r.ledger.refresh()
 	r.ledger.mu.Lock()
 	defer r.ledger.unlock()
 	var out tree.Timeline
@@ -131,7 +140,7 @@ func (r *Recording) Timeline() tree.Timeline {
 	}
 	elapsed := t.catchUp()
 	points := append(slices.Clone(t.points), t.present())
-	highest := map[string]*site{}
+	highest := map[string]*band{}
 	for _, p := range points {
 		for _, s := range p.top {
 			if highest[s.name] == nil || highest[s.name].live < s.live {
@@ -139,7 +148,7 @@ func (r *Recording) Timeline() tree.Timeline {
 			}
 		}
 	}
-	for _, s := range largest(highest, sitesShown) {
+	for _, s := range largest(highest, bandsShown) {
 		out.Sites = append(out.Sites, s.name)
 	}
 	for i, p := range points {

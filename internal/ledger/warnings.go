@@ -3,9 +3,11 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/bytesize"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -19,15 +21,28 @@ const (
 // facts are what a recording knows against its own figures.
 type facts struct {
 	heaps, retiredHeaps, missedFrees int
-	sawAllocation, late              bool
-	staleness
+	sawAllocation, sawRefusal, late  bool
+	noInstance                       string // the host's advice
+	ofLabels                         []string
+
+	// anyCollected says that some heap is garbage-collected, anyEnded that a collection
+	// of one has ended, and anyStale that one has changed since.
+	anyCollected, anyEnded, anyStale bool
+	// unproven is the bytes that have yet to survive a collection.
+	unproven float64
 }
 
 func (r *Recording) facts() facts {
-	f := facts{heaps: len(r.books), retiredHeaps: r.retiredHeaps, missedFrees: r.missedFrees, sawAllocation: r.sawAllocation}
-	for b := range r.books {
-		f.late = f.late || b.late
-		f.add(b)
+	f := facts{
+		heaps: len(r.records), retiredHeaps: r.retiredHeaps, missedFrees: r.missedFrees,
+		sawAllocation: r.sawAllocation, sawRefusal: r.sawRefusal, noInstance: r.ledger.host.NoInstance, ofLabels: r.labels.warnings(),
+	}
+	for rec := range r.records {
+		f.late = f.late || rec.late
+		f.anyCollected = f.anyCollected || rec.memory.layout.Deaths == Collected
+		f.anyEnded = f.anyEnded || rec.ended
+		f.anyStale = f.anyStale || rec.stale()
+		f.unproven += rec.unproven.Bytes
 	}
 	return f
 }
@@ -38,19 +53,21 @@ func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 	total := p.Root.Total()
 	switch {
 	case f.heaps+f.retiredHeaps == 0:
-		warn("no instance was seen, so the profile is empty; compile the profiler's Wasm, and instantiate it, with its Context")
+		warn("no instance was seen, so the profile is empty; %s", f.noInstance)
 	case p.View == tree.Growth:
 		if total.Samples == 0 {
 			warn("memory did not grow, so the profile is empty")
 		}
 	case f.heaps == 0 && p.View == tree.Live:
 		warn("every instance has been closed, so nothing is live; take the profile earlier, or set KeepClosed")
+	case !f.sawAllocation && f.sawRefusal:
+		warn("every request to the allocator failed, so the profile is empty; the oom view has the request")
 	case !f.sawAllocation:
 		warn("the allocator was never called, so the profile is empty; if the program does allocate, it has another allocator")
 	case p.Interval != Exact && total.Samples < fewSamples && total.Bytes < fewSamples*float64(p.Interval):
 		warn("too few samples (%d) to trust the figures or their error; try --interval %s", total.Samples, suggest(total, p.Interval))
 	}
-	if warning := f.warning(p.View); warning != "" {
+	if warning := f.aboutCollections(p.View); warning != "" {
 		warn("%s", warning)
 	}
 	if f.late && p.View != tree.Growth {
@@ -67,7 +84,26 @@ func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 	if deepest > devToolsDepth {
 		warn("a stack is %d frames deep, and DevTools may not load more than %d; set a smaller depth", deepest, devToolsDepth)
 	}
-	return warnings
+	return append(warnings, f.ofLabels...)
+}
+
+// aboutCollections returns what must be said of a view of collected heaps, or "".
+func (f facts) aboutCollections(view tree.View) string {
+	unproven := bytesize.Format(math.Round(f.unproven))
+	switch {
+	case !f.anyCollected || view == tree.Total || view == tree.Growth:
+		return ""
+	case view == tree.OutOfMemory:
+		return "the heap is garbage-collected, and some of these blocks may have been garbage that was not yet freed"
+	case f.anyStale && !f.anyEnded:
+		return fmt.Sprintf("as of the last collection, and there has been none: all %s allocated is left out, "+
+			"since it may be garbage; the total view shows it", unproven)
+	case view == tree.Peak:
+		return "the peak is the most that survived any one collection; between collections the heap was larger"
+	case f.anyStale:
+		return fmt.Sprintf("as of the last collection: the %s allocated since is left out, as it may be garbage", unproven)
+	}
+	return ""
 }
 
 // suggest names an interval that would give about a hundred samples.

@@ -3,6 +3,7 @@ package probe
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/filter"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -39,7 +40,9 @@ func (r *rewriter) report(w *wasmbin.Writer, kind Kind, locals ...uint32) {
 func (r *rewriter) addHelpers() {
 	r.grow = r.addFunc(wasmbin.FuncType{Params: i32s(1), Results: i32s(1)}, r.growBody())
 	r.mark = r.addFunc(wasmbin.FuncType{Params: i32s(3)}, r.markBody())
-	start := withLocals()
+	// (if (i64.le_s (global.get $limit) ReportAll) (then (call $mark 0 Slots 1)))
+	start := withLocals().GlobalGet(r.limit).I64Const(ReportAll).Op(wasmbin.I64LeS).If(wasmbin.Void)
+	start.I32Const(0).I32Const(filter.Slots).I32Const(1).Call(r.mark).Op(wasmbin.End)
 	if r.m.Start != nil {
 		start.Call(*r.m.Start)
 	}

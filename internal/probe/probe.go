@@ -42,6 +42,10 @@ const (
 	Parked Export = "parked"
 )
 
+// ReportAll is a value of Limit. If the host sets it as the instance starts, every slot
+// of the filter is set too, so that every allocation and every free is reported.
+const ReportAll = math.MinInt64
+
 // NoParking is a value of Parked that is no block's address.
 const NoParking = 1<<32 - 1
 
@@ -62,6 +66,8 @@ const (
 	Grow
 	// Runtime (what, value): something has happened in a garbage-collected runtime.
 	Runtime
+	// Ran (index of a suspect in the plan): its function has been entered, for the first time.
+	Ran
 	// Alloc (address or 0, old address, arena, size), plus the index of a hook in
 	// the plan: that hook has failed, passed the Limit or followed a Move.
 	Alloc Kind = 0
@@ -74,6 +80,9 @@ type Module struct {
 	ID string
 	// Hooks maps a function, as it appears on the stack, to its hook.
 	Hooks map[uint32]*allocator.Hook
+
+	// Filter is the index of the free filter's table.
+	Filter uint32
 
 	anchors []anchor
 }
@@ -111,7 +120,7 @@ type rewriter struct {
 // Insert returns m with probes in the hooks and around every memory.grow. Its
 // debug sections are dropped, since the code has moved. With offsets, it gets a
 // stub of DWARF instead, which makes a runtime keep code offsets for its stacks.
-func Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool) (*Module, error) {
+func Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool, patchers ...func(*Patcher)) (*Module, error) {
 	hooks := plan.Hooks
 	if m.Memory == nil {
 		return nil, errors.New("the module has no linear memory, so it has no heap to profile")
@@ -125,8 +134,8 @@ func Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool) (*Module, erro
 	}
 	r.addState()
 	r.addHelpers()
-	r.patch(plan.Runtime)
-	out := &Module{Hooks: map[uint32]*allocator.Hook{}}
+	r.patch(plan.Suspects, patchers)
+	out := &Module{Hooks: map[uint32]*allocator.Hook{}, Filter: r.table}
 	for i := range hooks {
 		function, err := r.addHook(i)
 		if err != nil {

@@ -71,41 +71,105 @@ func word(stack []byte, at uintptr) uintptr {
 	return uintptr(binary.LittleEndian.Uint64(stack[at : at+8]))
 }
 
-// returnAddresses appends the address of each frame, and reports whether they
-// agree with the iterator's. All reads go through the stack's slice, so a wrong
-// guess cannot reach other memory.
-func (s nativeStack) returnAddresses(found []uintptr) ([]uintptr, bool) {
-	stack := *field[[]byte](s, s.stack)
-	base := uintptr(unsafe.Pointer(unsafe.SliceData(stack)))
-	at, top := *field[uintptr](s, s.frame)-base, *field[uintptr](s, s.top)-base
-	if top > uintptr(len(stack)) || top < 16 {
-		return found, false
-	}
-	for at < top {
+// A chain is the frames on a native stack, each of which leads to its caller's. A position
+// is an offset in memory. All reads go through that slice, so a wrong guess cannot reach
+// other memory.
+type chain struct {
+	memory []byte
+	base   uintptr // the address of memory
+	// innermost and top are the positions of its ends.
+	innermost, top uintptr
+}
+
+func (s nativeStack) chain() (c chain, ok bool) {
+	c.memory = *field[[]byte](s, s.stack)
+	c.base = uintptr(unsafe.Pointer(unsafe.SliceData(c.memory)))
+	c.innermost, c.top = *field[uintptr](s, s.frame)-c.base, *field[uintptr](s, s.top)-c.base
+	return c, c.top <= uintptr(len(c.memory)) && c.top >= 16
+}
+
+// follow appends the return addresses of at most so many frames, from a position outward.
+// It returns where it stopped, and whether the frames made sense.
+func (c *chain) follow(found []uintptr, at uintptr, most int) (_ []uintptr, stop uintptr, ok bool) {
+	for ; at < c.top && most > 0; most-- {
 		link := at
-		if runtime.GOARCH == "arm64" && at <= top-16 {
-			link += 16 + word(stack, at)
+		if runtime.GOARCH == "arm64" && at <= c.top-16 {
+			link += 16 + word(c.memory, at)
 		}
-		if link > top-16 {
-			return found, false
+		if link > c.top-16 {
+			return found, at, false
 		}
 		// On amd64, upward: the caller's frame pointer, the return address.
-		address, next := word(stack, link+8), word(stack, link)-base
+		address, next := word(c.memory, link+8), word(c.memory, link)-c.base
 		if runtime.GOARCH == "arm64" {
 			// Upward: the frame's size, padding, the frame, the return address, the
 			// size of the arguments, the arguments.
-			address, next = word(stack, link), link+16+word(stack, link+8)
+			address, next = word(c.memory, link), link+16+word(c.memory, link+8)
 		}
 		if next <= at {
-			return found, false
+			return found, at, false
 		}
 		found, at = append(found, address), next
 	}
+	return found, at, true
+}
+
+// returnAddresses appends the address of each frame, and reports whether they agree with
+// the iterator's. Of a stack far deeper than twice keep, it gives only that many at each
+// end, around a gapAddress.
+func (s nativeStack) returnAddresses(found []uintptr, keep int, outer *outerEnd) ([]uintptr, bool) {
+	c, ok := s.chain()
+	if !ok {
+		return found, false
+	}
+	found, stop, ok := c.follow(found, c.innermost, 2*(keep+slack))
+	if ok && stop < c.top {
+		ok = outer.find(&c, keep+slack)
+		found = append(append(found[:keep], gapAddress), outer.addresses[min(slack-1, len(outer.addresses)):]...)
+	}
 	known := *field[[]uintptr](s, s.addresses)
-	if len(known) == 0 || len(found) <= len(known) || !slices.Equal(found[:len(known)], known) {
+	if !ok || len(known) == 0 || len(found) <= len(known) || !slices.Equal(found[:len(known)], known) {
 		return found, false
 	}
 	return found[:len(found)-1], true // the last returns to Go
+}
+
+// gapAddress stands for the frames that are left out.
+const gapAddress = 0
+
+// slack is how many more frames of an outerEnd are checked than are used.
+const slack = 64
+
+// An outerEnd remembers the outermost frames of a very deep stack. Frames lead only outward,
+// so to find these afresh takes a walk of the whole stack, and a runaway recursion that
+// allocates would take time in the square of its depth.
+type outerEnd struct {
+	// depth is the distance of the first of them from the top, which moves as a stack grows.
+	depth     uintptr
+	addresses []uintptr
+	scratch   []uintptr
+}
+
+// find brings it up to date with so many frames of a stack that has more. It walks them
+// all only if those that it remembers are no longer there.
+func (o *outerEnd) find(c *chain, frames int) (ok bool) {
+	var stop uintptr
+	if len(o.addresses) == frames && o.depth < c.top-c.innermost {
+		o.scratch, stop, ok = c.follow(o.scratch[:0], c.top-o.depth, frames)
+		if ok && stop >= c.top && slices.Equal(o.scratch, o.addresses) {
+			return true
+		}
+	}
+	// One walker goes that many frames ahead of another, until it reaches the top.
+	behind := c.innermost
+	o.scratch, stop, ok = c.follow(o.scratch[:0], behind, frames)
+	for ok && stop < c.top {
+		o.scratch, stop, ok = c.follow(o.scratch[:0], stop, frames)
+		o.scratch, behind, _ = c.follow(o.scratch[:0], behind, len(o.scratch))
+	}
+	o.depth = c.top - behind
+	o.addresses, _, _ = c.follow(o.addresses[:0], behind, frames)
+	return ok
 }
 
 // seek moves the iterator to a return address, and reports whether wazero knows

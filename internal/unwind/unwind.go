@@ -8,6 +8,7 @@
 package unwind
 
 import (
+	"math"
 	"math/bits"
 	"reflect"
 	"slices"
@@ -29,27 +30,33 @@ type Frame struct {
 	Offset uint32
 }
 
-// A Walker reads the stacks of one instance. It is not safe for concurrent use.
-type Walker struct {
+// A Walker reads the stacks of one instance, as entries of type S. It does not keep the
+// instance alive, and is not safe for concurrent use.
+type Walker[S any] struct {
 	// Interpreted says that the instance runs in wazero's interpreter.
 	Interpreted bool
+	// Keep is how many frames at each end of a stack are needed. The middle of one that is
+	// very much deeper is then given as one Gap. If it is 0, they are all needed.
+	Keep int
+	Gap  S
 
-	locate    func(Frame) uint64
+	locate    func(Frame) S
 	layout    *layout // nil if the native stack cannot be read
 	module    uintptr
 	addresses []uintptr
-	located   map[uintptr]uint64
-	stack     []uint64
+	outer     outerEnd
+	located   map[uintptr]S
+	stack     []S
 
-	recent []recentStack // by hash; nil until there have been some walks
+	recent []recentStack[S] // by hash; nil until there have been some walks
 	walks  uint64
 	id     uint64
 }
 
 // A recentStack saves looking up each frame of a stack that comes again.
-type recentStack struct {
+type recentStack[S any] struct {
 	addresses []uintptr
-	stack     []uint64
+	stack     []S
 	id        uint64
 }
 
@@ -57,17 +64,19 @@ const (
 	recentBits  = 8
 	deepestKept = 256
 	keepAfter   = 64 // walks
+	// leastKept is so many frames that an allocator which calls another is among them.
+	leastKept = 1024
 )
 
 // New returns a walker for the instance that has the given function. It turns
-// frames into numbers with locate, which it calls once for each call site where
+// frames into entries with locate, which it calls once for each call site where
 // it can.
-func New(function api.Function, locate func(Frame) uint64) *Walker {
+func New[S any](function api.Function, locate func(Frame) S) *Walker[S] {
 	engine := reflect.TypeOf(function)
 	if engine.Kind() == reflect.Pointer {
 		engine = engine.Elem()
 	}
-	return &Walker{
+	return &Walker[S]{
 		Interpreted: strings.HasSuffix(engine.PkgPath(), "/interpreter"),
 		locate:      locate,
 		layout:      layoutOf(engine),
@@ -77,10 +86,15 @@ func New(function api.Function, locate func(Frame) uint64) *Walker {
 // Walk returns the stack, innermost frame first, and whether it is whole. It
 // uses up the iterator. The result is valid until the next call, and must not be
 // changed.
-func (w *Walker) Walk(frames experimental.StackIterator) (stack []uint64, whole bool) {
+func (w *Walker[S]) Walk(frames experimental.StackIterator) (stack []S, whole bool) {
 	w.stack, w.module, w.id = w.stack[:0], 0, 0
 	if native, ok := w.layout.open(frames); ok {
-		if w.addresses, ok = native.returnAddresses(w.addresses[:0]); ok {
+		keep := math.MaxInt / 4
+		if w.Keep > 0 {
+			keep = min(max(w.Keep, leastKept), keep)
+		}
+		w.addresses, ok = native.returnAddresses(w.addresses[:0], keep, &w.outer)
+		if ok {
 			return w.recall(native, frames)
 		}
 	}
@@ -90,15 +104,19 @@ func (w *Walker) Walk(frames experimental.StackIterator) (stack []uint64, whole 
 	return w.stack, w.Interpreted || (len(w.stack) > 0 && len(w.stack) < iteratorLimit)
 }
 
-// ID is 0, or a number that the last walk shares only with walks of the same stack.
-func (w *Walker) ID() uint64 { return w.id }
+// RecentStacks bounds how many IDs are in use at once. They differ modulo this number.
+const RecentStacks = 1 << recentBits
 
-func (w *Walker) recall(native nativeStack, frames experimental.StackIterator) (stack []uint64, whole bool) {
-	if w.walks++; w.walks < keepAfter || len(w.addresses) > deepestKept {
+// ID is 0, or a number that the last walk shares only with walks of the same stack.
+func (w *Walker[S]) ID() uint64 { return w.id }
+
+func (w *Walker[S]) recall(native nativeStack, frames experimental.StackIterator) (stack []S, whole bool) {
+	w.walks++
+	if w.walks < keepAfter || len(w.addresses) > deepestKept {
 		whole = w.resolve(native, frames)
 		return w.stack, whole
 	} else if w.recent == nil {
-		w.recent = make([]recentStack, 1<<recentBits)
+		w.recent = make([]recentStack[S], 1<<recentBits)
 	}
 	var hash uint64
 	for _, address := range w.addresses {
@@ -119,7 +137,7 @@ func (w *Walker) recall(native nativeStack, frames experimental.StackIterator) (
 
 // resolve has the iterator look up each address that has not been seen before.
 // That fails once the compiled module has been closed.
-func (w *Walker) resolve(native nativeStack, frames experimental.StackIterator) bool {
+func (w *Walker[S]) resolve(native nativeStack, frames experimental.StackIterator) bool {
 	for _, address := range w.addresses {
 		location, ok := w.located[address]
 		if !ok {
@@ -130,7 +148,7 @@ func (w *Walker) resolve(native nativeStack, frames experimental.StackIterator) 
 				return false
 			}
 			if w.located == nil {
-				w.located = map[uintptr]uint64{}
+				w.located = map[uintptr]S{gapAddress: w.Gap}
 			}
 			location = w.locate(w.frame(frames))
 			w.located[address] = location
@@ -142,7 +160,7 @@ func (w *Walker) resolve(native nativeStack, frames experimental.StackIterator) 
 
 // frame describes the iterator's current frame. The first of a walk says which
 // module is ours.
-func (w *Walker) frame(frames experimental.StackIterator) Frame {
+func (w *Walker[S]) frame(frames experimental.StackIterator) Frame {
 	function := frames.Function()
 	definition := function.Definition()
 	module := moduleOf(definition)

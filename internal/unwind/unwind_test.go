@@ -13,7 +13,7 @@ import (
 )
 
 // stackAt returns the names on the stack when deep_loop has gone that deep.
-func stackAt(t *testing.T, depth uint64, tamper func(*Walker)) (names []string, whole bool) {
+func stackAt(t *testing.T, depth uint64, tamper func(*Walker[uint64])) (names []string, whole bool) {
 	wasm, err := os.ReadFile("../../testdata/reactor.wasm")
 	if err != nil {
 		t.Fatal(err)
@@ -53,16 +53,16 @@ func frames(n int) []string {
 
 func TestWholeStack(t *testing.T) {
 	for _, n := range []int{2, 28, 29, 30, 31, 1000, 50000} {
-		if names, whole := stackAt(t, uint64(n-2), func(*Walker) {}); !whole || !slices.Equal(names, frames(n)) {
+		if names, whole := stackAt(t, uint64(n-2), func(*Walker[uint64]) {}); !whole || !slices.Equal(names, frames(n)) {
 			t.Errorf("%d frames of %d; whole is %v", len(names), n, whole)
 		}
 	}
 }
 
 func TestAnotherWazeroFallsBackToTheIterator(t *testing.T) {
-	for name, tamper := range map[string]func(*Walker){
-		"fields are missing": func(w *Walker) { w.layout = layoutOf(reflect.TypeFor[struct{ Stack []byte }]()) },
-		"frames differ":      func(w *Walker) { w.layout.frame = w.layout.top },
+	for name, tamper := range map[string]func(*Walker[uint64]){
+		"fields are missing": func(w *Walker[uint64]) { w.layout = layoutOf(reflect.TypeFor[struct{ Stack []byte }]()) },
+		"frames differ":      func(w *Walker[uint64]) { w.layout.frame = w.layout.top },
 	} {
 		if names, whole := stackAt(t, 8, tamper); !whole || !slices.Equal(names, frames(10)) {
 			t.Errorf("%s: a short stack is %q; whole is %v", name, names, whole)

@@ -2,9 +2,11 @@ package wazeroheap
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	"github.com/tetratelabs/wazero/api"
+
+	"github.com/heapsample/heapsample/sampler"
 )
 
 // Collect runs the garbage collector of a Go, AssemblyScript or TinyGo instance, so
@@ -13,39 +15,37 @@ import (
 // without being asked. Where memory is not collected, Collect does nothing.
 //
 // It is a call into the guest: no other goroutine may be calling the instance, and
-// it must not have trapped. A Go guest's goroutines and finalizers do not run.
+// it must not have trapped. A Go guest's goroutines and finalizers do not run. For a
+// guest that may be busy, use [sampler.Recording.Collect].
 func (p *Profiler) Collect(ctx context.Context, module api.Module) error {
 	in, err := p.instance(module)
-	if err != nil || in.collector == nil {
+	if err != nil {
 		return err
 	}
-	if err := in.collector.collect(ctx); err != nil {
-		return fmt.Errorf("cannot force a collection: %w", err)
-	}
-	return nil
+	return in.collect(ctx, module)
 }
 
-// A collector is the part of an instance that knows its garbage-collected runtime.
-type collector interface {
-	// notice acts on an event of kind probe.Runtime.
-	notice(ctx context.Context, what int32, value uint64)
-	// sampled follows each event of a hook.
-	sampled()
-	collect(ctx context.Context) error
+// CollectAll is [Profiler.Collect] for every open instance, for a host whose library
+// hides the api.Module. None of them may be in a call.
+func (p *Profiler) CollectAll(ctx context.Context) error {
+	if p.pool.isClosed() {
+		return sampler.ErrClosed
+	}
+	var errs []error
+	for _, in := range p.pool.all() {
+		if module, ok := in.open(); ok {
+			errs = append(errs, in.collect(ctx, module))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // collectingKey finds the instance that is being collected. The collection needs
 // its events even if the profiler is closed meanwhile.
 type collectingKey struct{}
 
-// setCurrent notes whether the last collection describes the heap. While it does,
-// the guest is asked to report when it next runs.
-func (in *instance) setCurrent(current bool) {
-	if current {
-		in.thread.Wake()
-	}
-	if current || in.current {
-		in.current = current
-		in.heap.SetCurrent(current)
-	}
+func (in *instance) collect(ctx context.Context, module api.Module) error {
+	defer in.resume(in.call)
+	in.call = call{module: module}
+	return in.core.Collect(ctx)
 }

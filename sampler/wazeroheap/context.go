@@ -2,14 +2,13 @@ package wazeroheap
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
-	"github.com/heapsample/heapsample/internal/filter"
 	"github.com/heapsample/heapsample/internal/probe"
+	"github.com/heapsample/heapsample/internal/wazeroref"
 )
 
 // Context returns the context with which to compile [Profiler.Wasm] and to
@@ -19,7 +18,7 @@ import (
 // profilers. A listener factory added later replaces them all, so call this last.
 func (p *Profiler) Context(ctx context.Context) context.Context {
 	return &listening{
-		Context:  context.WithValue(ctx, profilerKey{p.program.probed.ID}, p),
+		Context:  context.WithValue(ctx, profilerKey{p.program.Probed.ID}, p),
 		profiler: p,
 	}
 }
@@ -54,14 +53,14 @@ type factory struct {
 }
 
 func (f factory) NewFunctionListener(def api.FunctionDefinition) experimental.FunctionListener {
-	if exports, probed := def.ExportNames(), f.profiler.program.probed; len(exports) > 0 {
+	if exports, probed := def.ExportNames(), f.profiler.program.Probed; len(exports) > 0 {
 		switch {
 		case slices.Contains(exports, probed.Name(probe.Start)):
 			return startListener{f.profiler}
 		case slices.Contains(exports, probed.Name(probe.Event)):
 			return experimental.FunctionListenerFunc(f.profiler.onEvent)
 		case slices.Contains(exports, probed.Name(probe.Mark)):
-			return nil // it is called with the ledger locked
+			return nil // it is no function of the guest's
 		}
 	}
 	if f.others == nil {
@@ -78,7 +77,7 @@ func (f factory) NewFunctionListener(def api.FunctionDefinition) experimental.Fu
 type startListener struct{ compiledBy *Profiler }
 
 func (l startListener) Before(ctx context.Context, module api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-	p, ok := ctx.Value(profilerKey{l.compiledBy.program.probed.ID}).(*Profiler)
+	p, ok := ctx.Value(profilerKey{l.compiledBy.program.Probed.ID}).(*Profiler)
 	if !ok {
 		p = l.compiledBy
 	}
@@ -99,12 +98,9 @@ func (p *Profiler) onEvent(ctx context.Context, module api.Module, _ api.Functio
 	if in == nil {
 		in, _ = ctx.Value(collectingKey{}).(*instance)
 	}
-	if in != nil && in.module == module {
-		in.handle(ctx, params, frames)
-		return
+	if in != nil && in.address == wazeroref.Address(module) {
+		in.handle(ctx, module, params, frames)
+	} else {
+		silence(module, p.program.Probed)
 	}
-	// Its profiler has been closed: see that it does not call again.
-	m := newMirror(module, p.program.probed)
-	m.SetLimit(math.MaxInt64)
-	m.fill(0, filter.Slots, false)
 }

@@ -1,29 +1,29 @@
 package wazeroheap
 
 import (
-	"context"
+	"math"
 
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/heapsample/heapsample/internal/probe"
+	"github.com/heapsample/heapsample/internal/wazeroref"
 )
 
 // A mirror writes the limit and the free filter into an instance. Compiled code
 // may be running meanwhile: each write is one aligned word that the guest only
 // reads.
 type mirror struct {
-	limit  api.MutableGlobal
-	parked api.MutableGlobal
-	mark   api.Function
-	params [3]uint64
+	wazeroref.Filter
+	limit, parked *wazeroref.Global
 }
 
+// newMirror returns nil if this version of wazero gives no way to write the filter.
 func newMirror(module api.Module, probed *probe.Module) *mirror {
-	return &mirror{
-		limit:  module.ExportedGlobal(probed.Name(probe.Limit)).(api.MutableGlobal),
-		parked: module.ExportedGlobal(probed.Name(probe.Parked)).(api.MutableGlobal),
-		mark:   module.ExportedFunction(probed.Name(probe.Mark)),
+	filter, ok := wazeroref.FindFilter(module, probed.Filter)
+	if !ok {
+		return nil
 	}
+	return &mirror{filter, wazeroref.FindGlobal(module, probed.Name(probe.Limit)), wazeroref.FindGlobal(module, probed.Name(probe.Parked))}
 }
 
 func (m *mirror) SetLimit(limit int64) { m.limit.Set(uint64(limit)) }
@@ -38,13 +38,15 @@ func (m *mirror) Reset(allow bool) {
 	}
 }
 
-func (m *mirror) Mark(slot uint32, on bool) { m.fill(slot, 1, on) }
+// setLimit is for the instance's own goroutine.
+func setLimit(module api.Module, probed *probe.Module, limit int64) {
+	module.ExportedGlobal(probed.Name(probe.Limit)).(api.MutableGlobal).Set(uint64(limit))
+}
 
-func (m *mirror) fill(slot, count uint32, on bool) {
-	m.params = [3]uint64{uint64(slot), uint64(count)}
-	if on {
-		m.params[2] = 1
+// silence sees that an instance whose profiler has been closed does not call again.
+func silence(module api.Module, probed *probe.Module) {
+	setLimit(module, probed, math.MaxInt64)
+	if filter, ok := wazeroref.FindFilter(module, probed.Filter); ok {
+		filter.Clear()
 	}
-	// This fails only if the instance has closed, and then nothing reads the filter.
-	_ = m.mark.CallWithStack(context.Background(), m.params[:])
 }

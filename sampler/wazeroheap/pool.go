@@ -8,25 +8,27 @@ import (
 	"time"
 
 	"github.com/tetratelabs/wazero/api"
+
+	"github.com/heapsample/heapsample/internal/wazeroref"
 )
 
-// instances maps an api.Module to its *instance, for all profilers: a listener
-// cannot know which of them it is serving.
+// instances maps the address of an api.Module to its *instance, for all profilers: a
+// listener cannot know which of them it is serving.
 var instances sync.Map
 
 func instanceOf(module api.Module) *instance {
-	found, _ := instances.Load(module)
+	found, _ := instances.Load(wazeroref.Address(module))
 	in, _ := found.(*instance)
 	return in
 }
 
-// sweepEvery bounds how long a closed instance's memory is held on to.
+// sweepEvery bounds how long the samples of an instance outlast it.
 const sweepEvery = time.Second
 
 // A pool is a profiler's open instances.
 //
-// It learns that one has closed by looking: before each snapshot, as others are
-// added, and on a timer. wazero's close notifier would replace the embedder's,
+// It learns that one has been closed or collected by looking: before each snapshot,
+// as others are added, and on a timer. wazero's close notifier would replace the embedder's,
 // and does not say which instance it is about.
 type pool struct {
 	// last is the latest instance to have been added, while it is open.
@@ -41,7 +43,7 @@ type pool struct {
 
 // find is instanceOf, but quicker where there is one instance.
 func (p *pool) find(module api.Module) *instance {
-	if in := p.last.Load(); in != nil && in.module == module {
+	if in := p.last.Load(); in != nil && in.address == wazeroref.Address(module) {
 		return in
 	}
 	return instanceOf(module)
@@ -59,21 +61,23 @@ func (p *pool) makeRoom() {
 	}
 }
 
-func (p *pool) add(in *instance) {
+// add reports false, and does nothing, if the pool is closed.
+func (p *pool) add(in *instance) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return
+		return false
 	}
 	if p.open == nil {
 		p.open = map[*instance]struct{}{}
 	}
 	p.open[in] = struct{}{}
-	instances.Store(in.module, in)
+	instances.Store(in.address, in)
 	p.last.Store(in)
 	if p.timer == nil {
 		p.timer = time.AfterFunc(sweepEvery, p.tick)
 	}
+	return true
 }
 
 func (p *pool) tick() {
@@ -92,7 +96,7 @@ func (p *pool) sweep() {
 	p.mu.Lock()
 	p.added = 0
 	for in := range p.open {
-		if in.module.IsClosed() {
+		if _, ok := in.open(); !ok {
 			gone = append(gone, in)
 		}
 	}
@@ -104,8 +108,8 @@ func (p *pool) sweep() {
 // also waits for it to leave the ledger.
 func (p *pool) remove(gone ...*instance) {
 	for _, in := range gone {
-		in.thread.Leave()
-		instances.Delete(in.module)
+		in.core.Leave()
+		instances.CompareAndDelete(in.address, in)
 		p.last.CompareAndSwap(in, nil)
 		p.mu.Lock()
 		delete(p.open, in)
@@ -115,12 +119,18 @@ func (p *pool) remove(gone ...*instance) {
 
 func (p *pool) close() {
 	p.mu.Lock()
-	if p.closed = true; p.timer != nil {
+	p.closed = true
+	if p.timer != nil {
 		p.timer.Stop()
 	}
-	all := slices.Collect(maps.Keys(p.open))
 	p.mu.Unlock()
-	p.remove(all...)
+	p.remove(p.all()...)
+}
+
+func (p *pool) all() []*instance {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.open))
 }
 
 func (p *pool) isClosed() bool {

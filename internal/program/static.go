@@ -1,9 +1,8 @@
-package wazeroheap
+package program
 
 import (
 	"slices"
 
-	"github.com/heapsample/heapsample/internal/runtimes/golang"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -13,11 +12,8 @@ import (
 // The linker puts the stack after the data or before it, and the heap after both.
 // Data that starts as zeros has no segment, so the end of the last segment is
 // only a lower bound.
-func staticPart(m *wasmbin.Module, golang *golang.Runtime) tree.Part {
-	if golang != nil {
-		return tree.Part{Bytes: golang.StaticSize(), Certainty: tree.Exact}
-	}
-	initial := int64(m.Memory.Min) * wasmbin.PageSize
+func staticPart(m *wasmbin.Module) tree.Part {
+	initial := int64(m.Memory.InitialSize())
 	address := func(g wasmbin.Global) (int64, bool) {
 		value := int64(uint32(g.Value))
 		return value, g.Known && g.Type == wasmbin.I32 && value <= initial

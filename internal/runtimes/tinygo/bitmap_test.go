@@ -1,11 +1,11 @@
-package tinyheap_test
+package tinygo_test
 
 import (
 	"encoding/binary"
 	"errors"
 	"testing"
 
-	"github.com/heapsample/heapsample/internal/tinyheap"
+	"github.com/heapsample/heapsample/internal/runtimes/tinygo"
 )
 
 // One page, with a heap from 1024: the bitmap takes (65536-1024+64)/65 = 993 bytes.
@@ -29,7 +29,7 @@ func TestSurvivors(t *testing.T) {
 		"nibbles":   {true, false, []byte{0b1000_0101, 0b0101_0010}},
 		"head last": {true, true, []byte{0b1100_0001, 0b0010_0101}},
 	} {
-		layout := tinyheap.Layout{MetadataAt: 8, BlocksAt: 12, Nibbles: c.nibbles, HeadLast: c.headLast}
+		layout := tinygo.Layout{MetadataAt: 8, BlocksAt: 12, Nibbles: c.nibbles, HeadLast: c.headLast}
 		survived, err := layout.Survivors(page(c.bitmap...), start+3*16)
 		if err != nil {
 			t.Fatal(name, err)
@@ -43,13 +43,13 @@ func TestSurvivors(t *testing.T) {
 }
 
 func TestAnotherLayoutIsRefused(t *testing.T) {
-	for name, layout := range map[string]tinyheap.Layout{
+	for name, layout := range map[string]tinygo.Layout{
 		"the fresh object is free": {MetadataAt: 8, BlocksAt: 12},
 		"swapped":                  {MetadataAt: 12, BlocksAt: 8},
 		"zeros":                    {MetadataAt: 100, BlocksAt: 104},
 		"outside memory":           {MetadataAt: 65534, BlocksAt: 12},
 	} {
-		if _, err := layout.Survivors(page(), start); !errors.Is(err, tinyheap.ErrMismatch) {
+		if _, err := layout.Survivors(page(), start); !errors.Is(err, tinygo.ErrMismatch) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

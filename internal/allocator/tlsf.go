@@ -3,7 +3,6 @@ package allocator
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
@@ -20,16 +19,19 @@ const (
 	tlsfHeads      = 96 // the offset of the free lists in TLSF's root
 )
 
-func (s *search) findAssemblyScript() bool {
-	_, exported := s.named("__new")
-	inRuntime := func(name string) bool { return strings.HasPrefix(name, "~lib/rt/") }
-	if !exported && !slices.ContainsFunc(s.names, inRuntime) && !s.hasText(utf16("~lib/rt/")) && !s.hasText(utf16("Allocation too large")) {
-		return false
-	}
-	if _, counts := s.named("__retain", "~lib/rt/pure/__retain"); counts || s.hasText(utf16("~lib/rt/pure.ts")) {
-		s.refuse("it is built with an AssemblyScript before 0.18, whose reference counting is not understood; build it with a later one")
-		return true
-	}
+// A ScriptAllocator is what AssemblyScript's collector stands on.
+type ScriptAllocator struct {
+	// Makers are the hooks that make or resize objects.
+	Makers []uint32
+	// Insert is TLSF's insertBlock, which every freed block passes through. It is nil in
+	// the stub runtime.
+	Insert *uint32
+}
+
+// FindScriptAllocator hooks the allocator of a module that is known to be in
+// AssemblyScript. It returns nil if that is inlined or not understood.
+func (v *Survey) FindScriptAllocator() *ScriptAllocator {
+	s := v.s
 	var strays []uint32 // have a part of the runtime inlined into them
 	for _, f := range s.filter(func(f uint32) bool { return s.mentions(f, maxObject) && s.hasConstant(f, maxObject) }) {
 		if !s.addScriptHook(f, maxObject) {
@@ -45,8 +47,7 @@ func (s *search) findAssemblyScript() bool {
 	}
 	clear(s.insiders)
 	if !s.anyHook(allocates) {
-		s.refuse("it is built with AssemblyScript, and its allocator is inlined or not understood; build it with --exportRuntime")
-		return true
+		return nil
 	}
 	if strays = s.outsiders(strays); len(strays) > 0 {
 		s.warn("a part of AssemblyScript's allocator is inlined into %s, so blocks that are made or resized there may be missed "+
@@ -56,16 +57,12 @@ func (s *search) findAssemblyScript() bool {
 		if f, ok := s.named("~lib/rt/stub/__free"); ok && s.m.Signature(f).IsI32(1, 0) {
 			s.add(f, match{Hook: Hook{Role: Free, Ptr: Arg(0), PtrOffset: -blockHeader}, family: assemblyScript}, "name")
 		}
-		s.runtime.Note = noCollector
-		return true
+		return &ScriptAllocator{Makers: makers}
 	}
 	// It also files the unused end of a block, which is no sample's address.
 	s.addByCode(*insert, Hook{Role: Free, Ptr: Arg(len(s.m.Signature(*insert).Params) - 1)}, assemblyScript, "insertBlock")
-	s.findScriptCollector(makers, *insert)
-	return true
+	return &ScriptAllocator{makers, insert}
 }
-
-func utf16(ascii string) string { return strings.Join(strings.Split(ascii, ""), "\x00") }
 
 // findTLSF returns insertBlock, which every freed block passes through, and the
 // functions that hand out or resize blocks. The stub runtime has only the latter.

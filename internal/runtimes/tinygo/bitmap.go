@@ -1,7 +1,4 @@
-// Package tinyheap reads the heap of a TinyGo guest. Its collector calls nothing
-// when it frees an object, but keeps two bits for each 16-byte block, in a bitmap
-// at the end of the heap. Nothing is written, and the package knows no wasm engine.
-package tinyheap
+package tinygo
 
 import (
 	"encoding/binary"

@@ -1,18 +1,16 @@
-package probe
+package golang
 
 import (
-	"math"
-
-	"github.com/heapsample/heapsample/internal/runtimes/golang"
+	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// Resume is an export of a Go module. It takes a place in a function and that
+// resumeExport is an export of a Go module. It takes a place in a function and that
 // function's index in the table, and runs it from there.
-const Resume Export = "resume"
+const resumeExport probe.Export = "resume"
 
-// Registers are the exports of a Go module that hold its registers.
-var Registers = [golang.Registers]Export{golang.SP: "sp", golang.G: "g", golang.Divert: "divert", golang.Forcing: "forcing"}
+// registerExports are the exports of a Go module that hold its registers.
+var registerExports = [Registers]probe.Export{SP: "sp", G: "g", Divert: "divert", Forcing: "forcing"}
 
 // A Go function has one parameter, which is 0 unless it is being resumed, and one
 // result, which is 0 unless the wasm stack is being unwound. Its real arguments
@@ -24,59 +22,56 @@ const (
 )
 
 type goProbes struct {
-	*rewriter
-	*golang.Runtime
+	*probe.Patcher
+	*Runtime
 	divert, forcing, dying uint32 // globals
 	resume                 uint32
 }
 
-// patchGo probes a Go runtime. Its events are of kind Runtime, with a golang.Point.
+// Patch probes a Go runtime. Its events are of kind Runtime, with a Point.
 // Limit is negative to ask for a Wake, and at its greatest when nobody listens.
-func (r *rewriter) patchGo(runtime *golang.Runtime) {
-	g := goProbes{rewriter: r, Runtime: runtime}
-	g.divert, g.forcing, g.dying = r.addGlobal(), r.addGlobal(), r.addGlobal()
-	g.resume = r.addFunc(wasmbin.FuncType{Params: i32s(2), Results: i32s(1)},
-		withLocals().LocalGet(0).LocalGet(1).Op(wasmbin.CallIndirect).U32(r.m.Funcs[runtime.Probes[0].Func].Type).U32(0))
-	r.exported = append(r.exported, namedExport{Resume, wasmbin.KindFunc, g.resume})
-	for register, index := range []uint32{golang.SP: g.SP, golang.G: g.G, golang.Divert: g.divert, golang.Forcing: g.forcing} {
-		r.exported = append(r.exported, namedExport{Registers[register], wasmbin.KindGlobal, index})
+func (r *Runtime) Patch(p *probe.Patcher) {
+	i32 := wasmbin.I32
+	g := goProbes{Patcher: p, Runtime: r}
+	g.divert, g.forcing, g.dying = p.AddGlobal(), p.AddGlobal(), p.AddGlobal()
+	g.resume = p.AddFunc(wasmbin.FuncType{Params: []wasmbin.ValType{i32, i32}, Results: []wasmbin.ValType{i32}},
+		new(wasmbin.Writer).U32(0).LocalGet(0).LocalGet(1).Op(wasmbin.CallIndirect).U32(p.Module().Funcs[r.Probes[0].Func].Type).U32(0))
+	p.Export(resumeExport, wasmbin.KindFunc, g.resume)
+	for register, index := range []uint32{SP: g.SP, G: g.G, Divert: g.divert, Forcing: g.forcing} {
+		p.Export(registerExports[register], wasmbin.KindGlobal, index)
 	}
-	r.wakeOnExports(int32(golang.Wake))
-	for _, p := range runtime.Probes {
-		switch p.Point {
-		case golang.Wake:
-			r.before[p.Func] = r.wake(int32(p.Point))
-		case golang.Swept:
-			r.after[p.Func] = g.ifSwept()
+	p.WakeOnExports(int32(Wake))
+	for _, point := range r.Probes {
+		switch point.Point {
+		case Wake:
+			p.Before(point.Func, p.Wake(int32(point.Point)))
+		case Swept:
+			p.After(point.Func, g.ifSwept())
 		default:
-			r.before[p.Func] = g.onEntry(p.Point)
+			p.Before(point.Func, g.onEntry(point.Point))
 		}
 	}
 }
 
 // onEntry runs a point's code unless the function is being resumed.
-func (g goProbes) onEntry(point golang.Point) []byte {
+func (g goProbes) onEntry(point Point) []byte {
 	w := new(wasmbin.Writer).LocalGet(resumeAt).Op(wasmbin.I32Eqz).If(wasmbin.Void)
 	switch point {
-	case golang.Refill:
-		w.Raw(g.wake(int32(point))...)
-	case golang.Sweeping:
+	case Refill:
+		w.Raw(g.Wake(int32(point))...)
+	case Sweeping:
 		w.GlobalGet(g.SP).Access(wasmbin.I32Load, secondArg).GlobalSet(g.dying)
-	case golang.Schedule, golang.Stuck:
+	case Schedule, Stuck:
 		g.ask(w.GlobalGet(g.forcing), point)
 	default:
-		g.ask(g.listening(w), point)
+		g.ask(g.Listening(w), point)
 	}
-	if point == golang.Free {
+	if point == Free {
 		// A record that the host made has no bucket to update, and may outlive the profiler.
 		w.GlobalGet(g.SP).Access(wasmbin.I32Load, firstArg).Op(wasmbin.I32Eqz).If(wasmbin.Void)
 		w.I32Const(0).I32Const(int32(g.Return)).Call(g.resume).Op(wasmbin.Return, wasmbin.End)
 	}
 	return w.Op(wasmbin.End).Bytes
-}
-
-func (g goProbes) listening(w *wasmbin.Writer) *wasmbin.Writer {
-	return w.GlobalGet(g.limit).I64Const(math.MaxInt64 - 1).Op(wasmbin.I64LeS)
 }
 
 // ask raises an event if the condition on the stack holds, and lets the host
@@ -86,8 +81,8 @@ func (g goProbes) listening(w *wasmbin.Writer) *wasmbin.Writer {
 //	  (call $event Runtime point (global.get $dying))
 //	  (if (global.get $divert) (then
 //	    (return (call $resume (i32.const 0) (global.get $divert) (global.set $divert (i32.const 0))))))))
-func (g goProbes) ask(w *wasmbin.Writer, point golang.Point) {
-	g.notify(w.If(wasmbin.Void), int32(point), g.dying)
+func (g goProbes) ask(w *wasmbin.Writer, point Point) {
+	g.Notify(w.If(wasmbin.Void), int32(point), g.dying)
 	w.GlobalGet(g.divert).If(wasmbin.Void)
 	w.I32Const(0).GlobalGet(g.divert).I32Const(0).GlobalSet(g.divert).Call(g.resume)
 	w.Op(wasmbin.Return, wasmbin.End, wasmbin.End)
@@ -101,6 +96,6 @@ func (g goProbes) ask(w *wasmbin.Writer, point golang.Point) {
 func (g goProbes) ifSwept() []byte {
 	w := new(wasmbin.Writer).If(wasmbin.I32).I32Const(1).Op(wasmbin.Else)
 	w.GlobalGet(g.SP).Access(wasmbin.I32Load, 0).I32Const(-1).Op(wasmbin.I32Eq)
-	g.notify(g.listening(w).Op(wasmbin.I32And).If(wasmbin.Void), int32(golang.Swept))
+	g.Notify(g.Listening(w).Op(wasmbin.I32And).If(wasmbin.Void), int32(Swept))
 	return w.Op(wasmbin.End).I32Const(0).Op(wasmbin.End).Bytes
 }

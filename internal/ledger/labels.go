@@ -1,0 +1,175 @@
+package ledger
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"runtime/pprof"
+	"slices"
+	"strings"
+)
+
+// A Label is one of the pairs that a sample carries.
+type Label struct{ Key, Value string }
+
+// The keys of the labels that the ledger gives.
+const (
+	instanceLabel = "instance"
+	threadLabel   = "thread"
+	moduleLabel   = "module"
+)
+
+// The bounds on the labels that come with calls, in one recording at one time.
+const (
+	maxLabelValues = 1000   // of one key
+	maxLabelSets   = 10_000 // counts combinations
+	maxLabelBytes  = 4096   // of one call's keys and values together
+)
+
+// otherValue stands in for the values past those bounds.
+const otherValue = "(other)"
+
+// otherLabels stands in for a whole set that is past them.
+var otherLabels = []Label{{"labels", otherValue}}
+
+// LabelsOf returns the pprof labels of a context, in order of their keys.
+func LabelsOf(ctx context.Context) (labels []Label) {
+	pprof.ForLabels(ctx, func(key, value string) bool {
+		if value != "" {
+			labels = append(labels, Label{key, value})
+		}
+		return true
+	})
+	slices.SortFunc(labels, func(a, b Label) int { return strings.Compare(a.Key, b.Key) })
+	return labels
+}
+
+// joinLabels returns a thread's own labels with those of a call. Where both have a key,
+// both values stay. The call's gets a prefix, but for "module", which programs used as
+// a key of their own before the profiler did.
+func joinLabels(own, ofCall []Label) map[string]string {
+	if len(own)+len(ofCall) == 0 {
+		return nil
+	}
+	joined := make(map[string]string, len(own)+len(ofCall))
+	for _, l := range own {
+		joined[l.Key] = l.Value
+	}
+	for _, l := range ofCall {
+		switch ours, taken := joined[l.Key]; {
+		case taken && l.Key == moduleLabel:
+			joined["heapsample."+l.Key], joined[l.Key] = ours, l.Value
+		case taken:
+			joined["pprof."+l.Key] = l.Value
+		default:
+			joined[l.Key] = l.Value
+		}
+	}
+	return joined
+}
+
+func appendLabels(key []byte, labels []Label) []byte {
+	key = binary.AppendUvarint(key, uint64(len(labels)))
+	for _, l := range labels {
+		key = append(binary.AppendUvarint(key, uint64(len(l.Key))), l.Key...)
+		key = append(binary.AppendUvarint(key, uint64(len(l.Value))), l.Value...)
+	}
+	return key
+}
+
+// A labelLimiter keeps the labels of calls within bounds, so that a label such as a
+// request's id cannot make a recording grow for ever. It counts the buckets that use
+// each value and each set, so there is room again when those are dropped.
+type labelLimiter struct {
+	values map[string]map[string]int // by key
+	sets   map[string]int
+	// crowdedKeys has the first few keys that had too many values.
+	crowdedKeys []string
+	// crowdedSets says that a whole set was too large, or one too many.
+	crowdedSets bool
+}
+
+// fits reports whether admit would return the labels as they are.
+func (l *labelLimiter) fits(labels []Label) bool {
+	return !slices.ContainsFunc(labels, l.isCrowded) && l.hasRoomFor(labels)
+}
+
+func (l *labelLimiter) isCrowded(label Label) bool {
+	values := l.values[label.Key]
+	return len(values) >= maxLabelValues && values[label.Value] == 0
+}
+
+func (l *labelLimiter) hasRoomFor(labels []Label) bool {
+	set := appendLabels(nil, labels)
+	return len(set) <= maxLabelBytes && (len(l.sets) < maxLabelSets || l.sets[string(set)] > 0)
+}
+
+// admit returns the labels, with stand-ins for those that there is no room for.
+func (l *labelLimiter) admit(labels []Label) []Label {
+	const keysNamed = 3
+	labels = slices.Clone(labels)
+	for i, label := range labels {
+		if !l.isCrowded(label) {
+			continue
+		}
+		labels[i].Value = otherValue
+		if len(l.crowdedKeys) < keysNamed && !slices.Contains(l.crowdedKeys, label.Key) {
+			l.crowdedKeys = append(l.crowdedKeys, label.Key)
+		}
+	}
+	if !l.hasRoomFor(labels) {
+		l.crowdedSets = true
+		return otherLabels
+	}
+	return labels
+}
+
+// retain notes that one more bucket has those labels.
+func (l *labelLimiter) retain(labels []Label) {
+	if len(labels) == 0 {
+		return
+	}
+	if l.sets == nil {
+		l.values, l.sets = map[string]map[string]int{}, map[string]int{}
+	}
+	l.sets[string(appendLabels(nil, labels))]++
+	for _, label := range labels {
+		if l.values[label.Key] == nil {
+			l.values[label.Key] = map[string]int{}
+		}
+		l.values[label.Key][label.Value]++
+	}
+}
+
+// release undoes retain.
+func (l *labelLimiter) release(labels []Label) {
+	if len(labels) == 0 {
+		return
+	}
+	decrement(l.sets, string(appendLabels(nil, labels)))
+	for _, label := range labels {
+		decrement(l.values[label.Key], label.Value)
+		if len(l.values[label.Key]) == 0 {
+			delete(l.values, label.Key)
+		}
+	}
+}
+
+func decrement(counts map[string]int, key string) {
+	counts[key]--
+	if counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+func (l *labelLimiter) warnings() (warnings []string) {
+	const unharmed = "; the bytes and stacks are unaffected. Keep labels that differ for each call out of the call's context"
+	for _, key := range l.crowdedKeys {
+		warnings = append(warnings, fmt.Sprintf("the label %.60q has more than %d values, and the rest are shown as %s"+unharmed, key, maxLabelValues, otherValue))
+	}
+	if l.crowdedSets {
+		warnings = append(warnings, fmt.Sprintf("there are more than %d sets of labels, or one of more than %d bytes, and the rest are shown as labels=%s"+unharmed,
+			maxLabelSets, maxLabelBytes, otherValue))
+	}
+	return warnings
+}

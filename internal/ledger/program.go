@@ -1,0 +1,133 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/tree"
+)
+
+// A Program is what the ledger must be told about some code that allocates. Its
+// methods may be called from any goroutine, and with the ledger locked.
+type Program interface {
+	// Name is for profiles, and may be empty.
+	Name() string
+	// Build is a digest of the code, and may be empty.
+	Build() string
+	// Refuses returns the reason why the program cannot have a view, or nil.
+	Refuses(view tree.View) error
+	// Warnings returns what makes a view of the program doubtful.
+	Warnings(view tree.View) []string
+}
+
+// Add makes a program one of those that recordings describe.
+func (l *Ledger) Add(p Program) error {
+	l.mu.Lock()
+	defer l.unlock()
+	if l.closed {
+		return ErrClosed
+	}
+	l.programs = append(l.programs, p)
+	for _, r := range l.recordings {
+		r.addProgram(p)
+	}
+	return nil
+}
+
+// Remove undoes Add, and stops the recordings that are of that program alone. Others
+// go on describing it, for the sake of what it has left in their views.
+func (l *Ledger) Remove(p Program) error {
+	l.refresh()
+	l.mu.Lock()
+	defer l.unlock()
+	at := slices.Index(l.programs, p)
+	if at < 0 || l.closed {
+		return ErrClosed
+	}
+	l.programs = slices.Delete(l.programs, at, at+1)
+	for _, r := range slices.Clone(l.recordings) {
+		if r.scope.Program == p {
+			r.halt()
+		} else {
+			r.removeProgram(p)
+		}
+	}
+	return nil
+}
+
+func (r *Recording) addProgram(p Program) {
+	if r.scope.Program == nil || r.scope.Program == p {
+		r.programs = append(r.programs, p)
+	}
+}
+
+// removeProgram keeps only the description of a program, and one for each name, so
+// that a host may load and unload modules for ever.
+func (r *Recording) removeProgram(p Program) {
+	if !slices.Contains(r.programs, p) {
+		return
+	}
+	gone := &removedProgram{name: p.Name(), build: p.Build(), refusals: map[tree.View]error{}, warnings: map[tree.View][]string{}}
+	for _, view := range views {
+		gone.refusals[view], gone.warnings[view] = p.Refuses(view), p.Warnings(view)
+	}
+	// A snapshot may be reading the old list.
+	others := slices.DeleteFunc(slices.Clone(r.programs), func(other Program) bool {
+		earlier, isRemoved := other.(*removedProgram)
+		return other == p || isRemoved && earlier.name == gone.name
+	})
+	r.programs = slices.Concat(others, []Program{gone})
+}
+
+type removedProgram struct {
+	name, build string
+	refusals    map[tree.View]error
+	warnings    map[tree.View][]string
+}
+
+func (p *removedProgram) Name() string                     { return p.name }
+func (p *removedProgram) Build() string                    { return p.build }
+func (p *removedProgram) Refuses(view tree.View) error     { return p.refusals[view] }
+func (p *removedProgram) Warnings(view tree.View) []string { return p.warnings[view] }
+
+// refusal returns the reason why none of the programs can have a view, or nil.
+func (r *Recording) refusal(view tree.View) error {
+	var reason error
+	for _, p := range slices.Backward(r.programs) {
+		if reason = p.Refuses(view); reason == nil {
+			break
+		}
+	}
+	return reason
+}
+
+func noTimeline(reason error) error {
+	return fmt.Errorf("%w: a timeline shows the live heap, but %w", ErrNoView, reason)
+}
+
+// describe gives a profile the names and the warnings of its programs.
+func describe(profile *tree.Profile, programs []Program) {
+	if len(programs) == 1 {
+		profile.Module, profile.Build, profile.Warnings = programs[0].Name(), programs[0].Build(), programs[0].Warnings(profile.View)
+		return
+	}
+	var names []string
+	said := map[string]bool{}
+	profile.Builds = map[string]string{}
+	for _, p := range programs {
+		if _, named := profile.Builds[p.Name()]; !named {
+			names, profile.Builds[p.Name()] = append(names, p.Name()), p.Build()
+		}
+		warnings := p.Warnings(profile.View)
+		if reason := p.Refuses(profile.View); reason != nil {
+			warnings = []string{"it is left out of this view: " + reason.Error()}
+		}
+		for _, warning := range warnings {
+			if warning = p.Name() + ": " + warning; !said[warning] {
+				profile.Warnings, said[warning] = append(profile.Warnings, warning), true
+			}
+		}
+	}
+	profile.Module = strings.Join(names, ", ")
+}

@@ -1,0 +1,157 @@
+// Package program makes one module ready to be profiled: it finds the allocator and the
+// runtime, inserts the probes, and names the places in the code. It knows no engine.
+package program
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"sync"
+
+	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/ledger"
+	"github.com/heapsample/heapsample/internal/probe"
+	"github.com/heapsample/heapsample/internal/stack"
+	"github.com/heapsample/heapsample/internal/symbol"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// ErrNoAllocator means that no allocator was recognised in a module.
+var ErrNoAllocator = errors.New("no allocator found")
+
+// noAllocator is ErrNoAllocator in more words.
+type noAllocator struct{ error }
+
+func (noAllocator) Is(target error) bool { return target == ErrNoAllocator }
+
+// Config says how to prepare a module.
+type Config struct {
+	// Name is the module's name in profiles.
+	Name string
+	// AmongOthers says that its profiles may have other modules too, so that each of its
+	// frames must name it.
+	AmongOthers bool
+	// Symbols holds the contents of further sources of names and lines.
+	Symbols [][]byte
+	allocator.Options
+	// AllowNoAllocator accepts a module that can have only the growth view.
+	AllowNoAllocator bool
+}
+
+// A Program is a module with its probes. It is a ledger.Program, and is safe for
+// concurrent use.
+type Program struct {
+	*Recognition
+	// Module is the module as it was given.
+	Module *wasmbin.Module
+	// Probed is the one to run.
+	Probed *probe.Module
+
+	config  Config
+	build   string
+	symbols *symbol.Table
+	sites   *stack.Table
+	static  tree.Part
+
+	mu       sync.Mutex
+	warnings []string
+	unseen   string // why deaths cannot be seen, if they cannot
+}
+
+// New prepares a module.
+func New(m *wasmbin.Module, config Config) (*Program, error) {
+	symbols, err := symbol.New(m, config.Symbols...)
+	if err != nil {
+		return nil, err
+	}
+	found, err := Recognise(m, symbols.Names(), config.Options)
+	if err != nil {
+		return nil, err
+	}
+	// A module that cannot run at all is reported before one that has no allocator.
+	probed, err := probe.Insert(m, found.Plan, symbols.HasLines(), found.Runtime.Patch)
+	if err != nil {
+		return nil, err
+	}
+	if err := found.Missing(); err != nil && !config.AllowNoAllocator {
+		return nil, noAllocator{err}
+	}
+	p := &Program{
+		Recognition: found, Module: m, Probed: probed, config: config, build: Digest(m), symbols: symbols,
+		static: staticPart(m), warnings: slices.Clone(found.Plan.Warnings), unseen: found.Unseen,
+	}
+	if found.Static != nil {
+		p.static = *found.Static
+	}
+	p.sites = stack.NewTable(p)
+	return p, nil
+}
+
+// Digest returns a short text that differs between modules whose functions differ.
+func Digest(m *wasmbin.Module) string {
+	table := crc32.MakeTable(crc32.Castagnoli)
+	imports := crc32.Checksum(m.Section(wasmbin.ImportSection), table)
+	return fmt.Sprintf("%08x", crc32.Update(imports, table, m.Section(wasmbin.CodeSection)))
+}
+
+// Layout describes a heap of the program, in a memory that starts at that size.
+func (p *Program) Layout(initial int64) ledger.Layout {
+	traced := slices.ContainsFunc(p.Hooks, func(h allocator.Hook) bool { return p.Module.Funcs[h.Func].Body == nil })
+	missing := p.Missing() != nil
+	return ledger.Layout{
+		Deaths: p.Deaths, Initial: initial, Static: p.static, Shared: p.Module.Memory.Shared,
+		Blind: missing || traced, Partial: missing || len(p.Plan.Warnings) > 0,
+		KeepTotal: p.Deaths == ledger.Unseen || p.MayHideDeaths,
+	}
+}
+
+// Warn adds a warning to every profile of the program, unless it has been given before.
+func (p *Program) Warn(warning string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !slices.Contains(p.warnings, warning) {
+		p.warnings = append(p.warnings, warning)
+	}
+}
+
+// HideDeaths withdraws the views of the live heap, for that reason.
+func (p *Program) HideDeaths(reason string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unseen = reason
+}
+
+// Name is part of ledger.Program.
+func (p *Program) Name() string { return p.config.Name }
+
+// Build is part of ledger.Program.
+func (p *Program) Build() string { return p.build }
+
+// Refuses is part of ledger.Program.
+func (p *Program) Refuses(view tree.View) error {
+	if view == tree.Growth {
+		return nil
+	}
+	if err := p.Missing(); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.unseen != "" && view != tree.Total {
+		return fmt.Errorf("live blocks cannot be told from garbage, since %s; the total view shows all that was allocated", p.unseen)
+	}
+	return nil
+}
+
+// Warnings is part of ledger.Program.
+func (p *Program) Warnings(view tree.View) []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	warnings := slices.Concat(p.warnings, p.symbols.Warnings())
+	if p.Note != "" && view != tree.Total && view != tree.Growth {
+		warnings = append(warnings, p.Note)
+	}
+	return warnings
+}

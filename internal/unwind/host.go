@@ -1,0 +1,77 @@
+package unwind
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/heapsample/heapsample/internal/stack"
+)
+
+// A HostWalker reads the Go stack above a guest, from within a listener. The zero value
+// is ready to use. It is not safe for concurrent use.
+type HostWalker struct {
+	callers []uintptr
+	sites   []*stack.Site
+	// nested is the last answer of Nested, and position where it was given.
+	nested   bool
+	position uintptr
+}
+
+// Sites returns the host's own frames, innermost first, without wazero's. Where the host
+// was itself called by a guest, there is a gap for that guest's frames. The result is valid
+// until the next call.
+func (h *HostWalker) Sites() []*stack.Site {
+	h.callers, h.sites = stack.Callers(h.callers), h.sites[:0]
+	entered := false // the frames before the first entry are the listener's
+	for _, address := range h.callers {
+		switch kind := kindOf(address); {
+		case kind == entry && entered:
+			h.sites = append(h.sites, stack.Gap)
+		case kind == entry:
+			entered = true
+		case kind == ofHost && entered:
+			h.sites = append(h.sites, stack.GoSite(address))
+		}
+	}
+	return h.sites
+}
+
+// Nested reports whether the guest was called from within another call of a guest, whose
+// frames wazero does not show. It looks again only if the Go stack has changed its depth.
+func (h *HostWalker) Nested() bool {
+	var local byte
+	if position := uintptr(unsafe.Pointer(&local)); position != h.position {
+		h.position, h.nested = position, slices.Contains(h.Sites(), stack.Gap)
+	}
+	return h.nested
+}
+
+type frameKind int
+
+const (
+	ofHost frameKind = iota
+	ofWazero
+	// entry is the function of wazero through which every call of a guest passes once.
+	entry
+)
+
+// kinds maps each return address that has been seen to its frameKind.
+var kinds sync.Map
+
+func kindOf(address uintptr) frameKind {
+	if kind, ok := kinds.Load(address); ok {
+		return kind.(frameKind)
+	}
+	kind := ofHost
+	switch name, found := strings.CutPrefix(stack.FunctionAt(address), "github.com/tetratelabs/wazero"); {
+	case !found:
+	case name == "/internal/engine/wazevo.(*callEngine).callWithStack", name == "/internal/engine/interpreter.(*callEngine).call":
+		kind = entry
+	case strings.HasPrefix(name, "/"), strings.HasPrefix(name, "."):
+		kind = ofWazero
+	}
+	kinds.Store(address, kind)
+	return kind
+}
