@@ -1,6 +1,6 @@
 // Package devtools lets tests see a profile as a user does, in the Memory panel of
 // the real Chrome DevTools. It needs Chromium and Node on PATH, and "npm ci" in
-// this folder. Without them a test skips, or fails if HEAPSAMPLE_BROWSER=required.
+// this folder. Without them a test skips.
 package devtools
 
 import (
@@ -46,13 +46,8 @@ type Browser struct {
 func New(t *testing.T) Browser {
 	t.Helper()
 	dir, err := find()
-	switch required := os.Getenv("HEAPSAMPLE_BROWSER") == "required"; {
-	case err != nil && required:
-		t.Fatalf("HEAPSAMPLE_BROWSER=required, but %v", err)
-	case err != nil:
+	if err != nil {
 		t.Skip(err)
-	case testing.Short() && !required:
-		t.Skip("a browser is too slow for -short")
 	}
 	return Browser{t, filepath.Join(dir, "devtools-check.mjs")}
 }

@@ -192,7 +192,8 @@ func TestSpecModulesStayValidAndBehaveTheSameUnderWazero(t *testing.T) {
 			}
 			for i := range want {
 				// An allocating hook's tail calls become plain calls, so a million of them overflow.
-				if got[i] != want[i] && !(strings.Contains(s.name, "return_call") && strings.HasSuffix(got[i], "stack overflow")) {
+				overflowed := strings.Contains(s.name, "return_call") && strings.HasSuffix(got[i], "stack overflow")
+				if got[i] != want[i] && !overflowed {
 					t.Errorf("%s: got %s, want %s", s.name, got[i], want[i])
 				}
 			}

@@ -146,11 +146,12 @@ func (d *decoder) limits() (l Limits, is64 bool) {
 	if l.HasMax {
 		most = d.u64()
 	}
-	if is64 {
+	switch {
+	case is64:
 		d.used |= Memory64
-	} else if max(least, most) > math.MaxUint32 {
+	case max(least, most) > math.MaxUint32:
 		d.fail(errNumber)
-	} else {
+	default:
 		l.Min, l.Max = uint32(least), uint32(most)
 	}
 	if flags&hasPageSize != 0 {

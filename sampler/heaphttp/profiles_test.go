@@ -240,8 +240,8 @@ func mallocLine(t *testing.T) int {
 }
 
 func TestGoToolPprof(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || testing.Short() {
-		t.Skip("needs the go command, which may have to build pprof first")
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip("needs the go command")
 	}
 	url := serve(t, Profiles(newRig(t, exact).keepSome().recording, Options{})) + "/debug/pprof/"
 	for _, c := range []struct{ flag, name, want string }{

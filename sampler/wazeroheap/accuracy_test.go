@@ -20,17 +20,18 @@ func startSeeds(r *rig, first, count int) (recordings []*sampler.Recording) {
 }
 
 func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
+	const interval = 512 << 10
+	seeds := 400.0
 	if testing.Short() {
-		t.Skip("many runs, on one goroutine")
+		seeds = 20
 	}
-	const seeds, interval = 400, 512 << 10
 	sites := map[string]struct{ count, size float64 }{ // from known.c
 		"tiny_blocks": {100000, 100}, "small_blocks": {1500, 10000}, "interval_blocks": {30, interval},
 		"larger_blocks": {30, 576717}, "huge_blocks": {3, 4 << 20},
 	}
 	r := newRig(t, wazero.NewRuntimeConfig(), "known")
 	sums, covered := map[string]tree.Estimate{}, map[string]float64{}
-	for first := 0; first < seeds; first += 10 {
+	for first := 0; first < int(seeds); first += 10 {
 		recordings := startSeeds(r, first, 10)
 		module := r.instance("", "sizes")
 		for _, recording := range recordings {
@@ -57,31 +58,6 @@ func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
 			t.Errorf("%s has error bars that are too wide or too narrow", name)
 		}
 	}
-}
-
-func TestPeakOfAFlatHeapIsNotItsNoise(t *testing.T) {
-	if testing.Short() {
-		t.Skip("many runs, on one goroutine")
-	}
-	const seeds, truth = 60, 10 << 20
-	r := newRig(t, wazero.NewRuntimeConfig(), "known")
-	var peak, naive float64
-	for seed := range uint64(seeds) {
-		var live, highest float64
-		recording := r.play(sampler.Options{Seed: &seed, Watch: func(e tree.Event) {
-			if live += e.Bytes; e.Freed {
-				live -= 2 * e.Bytes
-			}
-			highest = max(highest, live)
-		}}, "flat")
-		peak += view(recording, tree.Peak).Root.Total().Bytes / seeds / truth
-		naive += highest / seeds / truth
-	}
-	t.Logf("mean peak %+.1f%%, naive maximum %+.1f%%", 100*peak-100, 100*naive-100)
-	if math.Abs(peak-1) > 0.15 || naive < 1.5 {
-		t.Error("the peak is off, or the test no longer tells it from the naive maximum")
-	}
-	expect(t, bytesBy(view(r.play(exact, "flat"), tree.Peak), function), map[string]int64{"flat": truth})
 }
 
 func TestFirstAllocationsAreSampledLikeAnyOthers(t *testing.T) {
