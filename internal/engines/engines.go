@@ -36,8 +36,7 @@ func (e *FeatureError) Is(target error) bool { return target == errors.ErrUnsupp
 // Remedy says how to get a module that wazero can run.
 func (e *FeatureError) Remedy() string {
 	if e.Features == wasmbin.LegacyExceptions {
-		return "build it with the standard exceptions (emcc -sWASM_LEGACY_EXCEPTIONS=0), " +
-			"or convert it with binaryen 121 or later: " + translate
+		return "convert it with binaryen 121 or later: " + translate
 	}
 	return "build it without " + e.Features.String()
 }
