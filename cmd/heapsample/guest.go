@@ -38,6 +38,9 @@ type guest interface {
 	close() error
 }
 
+// A snapshotLimiter is a guest beside which a snapshot cannot always be afforded.
+type snapshotLimiter interface{ refuseSnapshot() error }
+
 // noProfile marks an error after which there is nothing worth writing.
 type noProfile struct{ error }
 

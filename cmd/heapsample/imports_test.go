@@ -4,12 +4,31 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/heapsample/heapsample/internal/host"
 	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/tree"
 )
+
+// expectStack looks for a whole stack that ends in those frames.
+func expectStack(t *testing.T, p *tree.Profile, end string) {
+	t.Helper()
+	var stacks []string
+	var visit func(*tree.Node, string)
+	visit = func(n *tree.Node, stack string) {
+		stacks = append(stacks, stack)
+		for _, child := range n.Children {
+			visit(child, stack+";"+child.Name)
+		}
+	}
+	visit(p.Root, "")
+	if !slices.ContainsFunc(stacks, func(s string) bool { return strings.HasPrefix(s, ";_start;") && strings.HasSuffix(s, ";"+end) }) {
+		t.Errorf("no stack leads from _start to %s: %q", end, stacks)
+	}
+}
 
 func TestLongjmp(t *testing.T) {
 	for _, name := range []string{"jump3", "jump4"} {
@@ -19,6 +38,8 @@ func TestLongjmp(t *testing.T) {
 			t.Errorf("%s printed %q\n%s", name, o.stdout, o.stderr)
 		}
 		expectHeld(t, o.profile(name), map[string]int64{"inner": 100000, "nest": 2000})
+		expectStack(t, o.profile(name), "main;outer;protect;inner")
+		expectStack(t, o.profile(name), "main"+strings.Repeat(";nest", 41))
 		runGuest(t, 9, path, "exit")
 		runGuest(t, 134, path, "trap").says("trapped: unreachable", "fail(i32)", "guarded(i32)", "main(")
 	}
@@ -33,6 +54,7 @@ func TestEmscriptensCxxExceptions(t *testing.T) {
 	}
 	// No exception is left: pointers keeps one object, of two classes with two words each.
 	expectHeld(t, o.profile("throw4"), map[string]int64{"thrower()": 5000, "pointers()": 16})
+	expectStack(t, o.profile("throw4"), "main;rethrower();thrower()")
 	runGuest(t, 134, path, "uncaught").says("a C++ exception was not caught")
 }
 

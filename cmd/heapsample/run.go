@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/spf13/pflag"
@@ -129,7 +128,7 @@ func (r *run) settleViews() error {
 	var kept viewsFlag
 	var refusal error
 	for _, view := range r.views {
-		if _, err := r.recording.Snapshot(r.query(view)); err != nil {
+		if err := r.recording.Available(view); err != nil {
 			refusal = err
 		} else {
 			kept = append(kept, view)
@@ -138,14 +137,13 @@ func (r *run) settleViews() error {
 	if refusal == nil {
 		return nil
 	}
-	reason := strings.TrimPrefix(refusal.Error(), sampler.ErrNoView.Error()+": ")
 	if !r.set.Changed("view") {
 		kept = viewsFlag{tree.Total}
 	} else if !slices.Equal(r.views, allViews) {
-		return fmt.Errorf("%s: pass --view total", reason)
+		return fmt.Errorf("%w: pass --view total", refusal)
 	}
 	r.views, r.outputs.views = kept, kept
-	r.note("there is no live view: " + reason)
+	r.note("there is no live view: " + refusal.Error())
 	return nil
 }
 

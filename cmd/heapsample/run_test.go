@@ -251,3 +251,12 @@ func TestFlite(t *testing.T) {
 		t.Errorf("the top site is %+v", top.Frame)
 	}
 }
+
+// --every makes the guest poll, which moves its code.
+func TestPollsChangeNeitherTheGuestNorItsLines(t *testing.T) {
+	args := []string{"--lines", "-interval", "4k", fixture("leaky")}
+	plain, polled := runGuest(t, 0, args...), runGuest(t, 0, append([]string{"--every", "1h"}, args...)...).says("leaky.c:")
+	if name := "leaky.heapprofile"; polled.stdout != plain.stdout || !bytes.Equal(polled.file(name), plain.file(name)) {
+		t.Errorf("with polls:\n%s\nand without:\n%s", polled.stderr, plain.stderr)
+	}
+}

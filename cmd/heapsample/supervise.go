@@ -65,6 +65,12 @@ func (r *run) takeSnapshots(requests <-chan os.Signal, done <-chan struct{}) {
 		case <-done:
 			return
 		}
+		if limiter, ok := r.guest.(snapshotLimiter); ok {
+			if err := limiter.refuseSnapshot(); err != nil {
+				r.warn(err.Error())
+				continue
+			}
+		}
 		r.snapshot("")
 	}
 }

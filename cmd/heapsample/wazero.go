@@ -14,7 +14,6 @@ import (
 
 	"github.com/heapsample/heapsample/internal/host"
 	"github.com/heapsample/heapsample/internal/report"
-	"github.com/heapsample/heapsample/internal/symbol"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/sampler/wazeroheap"
@@ -26,7 +25,7 @@ const exitTrap = 134
 // A wazeroGuest is a module that runs in this process.
 type wazeroGuest struct {
 	r         *run
-	collector host.Collector
+	collector *host.Collector
 	profiler  *wazeroheap.Profiler
 	host      *host.Host
 }
@@ -48,7 +47,7 @@ func (g *wazeroGuest) prepare(ctx context.Context) error {
 	}
 	g.profiler, err = abandonable(ctx, func() (*wazeroheap.Profiler, error) { return g.instrument(config) })
 	if err == nil {
-		config.Collector = &g.collector
+		config.Collector = g.collector
 		g.host, err = host.New(g.profiler.Context(ctx), g.profiler.Wasm(), config)
 	}
 	if err != nil {
@@ -84,16 +83,16 @@ func (g *wazeroGuest) instrument(config host.Config) (*wazeroheap.Profiler, erro
 	if err != nil {
 		return nil, err
 	}
-	symbols, warnings, err := symbol.Load(m, r.path, r.symbols)
-	if err != nil {
-		return nil, err
-	}
-	r.note(warnings...)
-	profiler, err := wazeroheap.New(wasm, wazeroheap.Config{
-		Name: filepath.Base(r.path), Symbols: symbols, Hooks: r.hooks, Tracing: r.tracing,
+	g.collector = host.NewCollector(m, config, r.every > 0 || r.inspect.on())
+	settings := wazeroheap.Config{
+		Path: r.path, SymbolFiles: r.symbols, Hooks: r.hooks, Tracing: r.tracing,
 		AllowNoAllocator: slices.Equal(r.views, viewsFlag{tree.Growth}),
 		CheckIn:          g.collector.CheckIn,
-	})
+	}
+	if g.collector.Polls() {
+		settings.Poll = g.collector.Poll
+	}
+	profiler, err := wazeroheap.New(wasm, settings)
 	if errors.Is(err, wazeroheap.ErrNoAllocator) {
 		return nil, fmt.Errorf("%w; --view growth works without one", err)
 	} else if err != nil {
@@ -106,7 +105,15 @@ func (g *wazeroGuest) start(options sampler.Options) (*sampler.Recording, error)
 	return g.profiler.Start(options)
 }
 
-// run leaves the guest running after a signal, since it cannot be stopped for free.
+// refuseSnapshot keeps the garbage of snapshots bounded while it cannot be collected.
+func (g *wazeroGuest) refuseSnapshot() error {
+	if g.collector.Overdue() {
+		return errors.New("no more snapshots can be taken until the guest allocates more or calls WASI; with --every 1h there is no such limit")
+	}
+	return nil
+}
+
+// run does not wait for the guest after a signal, since one that does not poll cannot be stopped.
 func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
 	var brokenPipes chan os.Signal
 	if !g.r.inspect.on() { // with a socket open, only a failed write says that the pipe is the guest's
@@ -118,7 +125,7 @@ func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
 	go func() {
 		var err error
 		ctx := g.profiler.Context(context.Background())
-		g.collector.Guard(g.host, func() {
+		g.collector.Guard(func() {
 			ending, err = g.host.Run(ctx)
 			if err == nil && ending.Trap == nil && !ending.BrokenPipe {
 				g.collectGarbage(ctx)

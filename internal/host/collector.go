@@ -12,18 +12,23 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
+	"github.com/heapsample/heapsample/internal/catchbug"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// A Collector takes over Go's garbage collection, for the whole process, while a
-// guest runs.
+// A Collector keeps Go's garbage collector, for the whole process, from waiting for
+// ever on a guest.
 //
-// Compiled guest code cannot be preempted. A collection that meets a spinning
-// guest stops every goroutine for good, the one that handles signals too. Having
-// wazero make loops interruptible doubles their cost. So collections happen only
-// while the guest is in a call to the host.
+// Compiled guest code cannot be preempted. A collection that meets a spinning guest
+// stops every goroutine for good, the one that handles signals too. So either the
+// guest polls: its loops call [Collector.Poll] now and then, and collections go on as
+// usual. Or it does not, and they happen only while it is in a call to the host.
 type Collector struct {
-	// running is held while the guest's own code may run.
+	polls, interpreted, threaded bool
+	// reserved is the size of a shared memory at its largest. Go counts that as live.
+	reserved uint64
+
+	// running is held while the code of a guest that does not poll may run.
 	running sync.Mutex
 	wanted  atomic.Bool
 	halted  atomic.Bool
@@ -34,22 +39,60 @@ const (
 	// A collection is wanted when the garbage is as large as the live heap, within
 	// these bounds.
 	leastGarbage, mostGarbage = 64 << 20, 512 << 20
-	// Each thread that spins keeps a processor, and the host needs one more.
-	spinningThreads = 64
 )
+
+// NewCollector returns the collector for a module. Polls slow a guest, so it asks for
+// them only if garbage can pile up while the guest makes no call: busy says that the
+// host itself will make some, and so do threads, and wazero at each try_table.
+func NewCollector(m *wasmbin.Module, config Config, busy bool) *Collector {
+	c := &Collector{interpreted: catchbug.Affects(m), threaded: m.Memory != nil && m.Memory.Shared}
+	c.polls = !c.interpreted && (busy || c.threaded || m.Features()&wasmbin.ExceptionReferences != 0)
+	if c.threaded {
+		c.reserved = uint64(min(m.Memory.Max, config.pageLimit())) * wasmbin.PageSize
+	}
+	return c
+}
+
+// Polls reports whether the guest must be made to call [Collector.Poll].
+func (c *Collector) Polls() bool { return c.polls }
+
+// Poll lets other goroutines run. Call it on the guest's goroutine.
+func (c *Collector) Poll() {
+	if c.halted.Load() {
+		select {} // the processors are needed to write the profile
+	} else if c.threaded {
+		runtime.Gosched() // or a signal would wait 10 ms for each thread that spins
+	}
+}
+
+// preemptible reports whether a collection may start at any time.
+func (c *Collector) preemptible() bool { return c.polls || c.interpreted }
 
 // CheckIn runs a collection if one is wanted. Call it on the guest's goroutine.
 func (c *Collector) CheckIn() {
 	if c != nil && c.wanted.Load() && c.wanted.Swap(false) {
-		debug.FreeOSMemory() // the garbage is mostly outgrown linear memory, too small to use again
+		debug.FreeOSMemory()
 	}
 }
 
-// Halt ends all collection, for a process that is about to exit.
+// Overdue reports whether a collection is waiting for the guest to make a call. The
+// host must then make no more garbage that it can do without.
+func (c *Collector) Overdue() bool {
+	for range 10 {
+		if !c.wanted.Load() {
+			return false
+		}
+		time.Sleep(lookEvery)
+	}
+	return true
+}
+
+// Halt stops each thread at its next poll, for a process that is about to exit.
 func (c *Collector) Halt() { c.halted.Store(true) }
 
+// around lets collections happen during a call that may wait.
 func (c *Collector) around(f api.GoModuleFunc) api.GoModuleFunc {
-	if c == nil {
+	if c == nil || c.preemptible() {
 		return f
 	}
 	return func(ctx context.Context, caller api.Module, stack []uint64) {
@@ -61,53 +104,46 @@ func (c *Collector) around(f api.GoModuleFunc) api.GoModuleFunc {
 }
 
 // Guard calls run, within which must be every call into the guest.
-func (c *Collector) Guard(h *Host, run func()) {
-	processors := max(2, runtime.GOMAXPROCS(0))
-	if h.threaded() {
-		processors += spinningThreads
+func (c *Collector) Guard(run func()) {
+	if !c.preemptible() {
+		runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0))) // a guest that spins keeps one
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
+		defer debug.SetGCPercent(debug.SetGCPercent(-1)) // this waits for a collection in progress
+		c.running.Lock()
+		defer c.running.Unlock()
 	}
-	runtime.GOMAXPROCS(processors)
-	limit := debug.SetMemoryLimit(math.MaxInt64)
-	percent := debug.SetGCPercent(-1) // this waits for a collection in progress
-	c.running.Lock()
-	go c.watch(h.threaded(), h.module.Section(wasmbin.TagSection) != nil || h.module.ImportsAny(wasmbin.KindTag))
-	defer func() {
-		c.Halt()
-		c.running.Unlock()
-		if !h.threaded() { // or else some may still be spinning
-			debug.SetGCPercent(percent)
-			debug.SetMemoryLimit(limit)
-		}
-	}()
+	done := make(chan struct{})
+	defer close(done)
+	go c.watch(done)
 	run()
 }
 
-// watch asks for collections. Two kinds of guest must be collected as they run, so
-// that is put off for as long as can be: threads, which may be waiting for one
-// another, and one that catches exceptions, for which wazero makes garbage without
-// calling us.
-func (c *Collector) watch(threaded, catches bool) {
+// watch asks for collections. Where Go's own are on, it is still needed beside a shared
+// memory, whose reservation would let gigabytes of garbage gather.
+func (c *Collector) watch(done <-chan struct{}) {
+	defer c.wanted.Store(false)
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	start, before := sample[0].Value.Uint64(), uint64(0)
-	for ; !c.halted.Load(); time.Sleep(lookEvery) {
+	ticker := time.NewTicker(lookEvery)
+	defer ticker.Stop()
+	for !c.halted.Load() {
+		select {
+		case <-done:
+			return
+		case <-ticker.C:
+		}
 		metrics.Read(sample)
 		heap, live := sample[0].Value.Uint64(), sample[1].Value.Uint64()
-		growing := heap > before+leastGarbage/64
-		before = heap
-		switch {
-		case threaded:
-			if heap > max(live, start)+mostGarbage {
-				runtime.GC()
-			}
-		case catches && growing && c.wanted.Load() && heap > live+mostGarbage:
-			c.wanted.Store(false)
+		if heap <= live+min(max(live-min(live, c.reserved), leastGarbage), mostGarbage) {
+			continue
+		}
+		if c.preemptible() {
 			runtime.GC()
-		case heap > live+min(max(live, leastGarbage), mostGarbage):
-			if c.wanted.Store(true); c.running.TryLock() {
-				c.CheckIn()
-				c.running.Unlock()
-			}
+			continue
+		}
+		c.wanted.Store(true)
+		if c.running.TryLock() {
+			c.CheckIn()
+			c.running.Unlock()
 		}
 	}
 }

@@ -40,6 +40,7 @@ func (r *rewriter) code() ([]byte, []anchor, error) {
 		if err != nil {
 			return nil, nil, err
 		}
+		edits = r.withPolls(i, edits)
 		length, done := len(f.Body), 0
 		for _, e := range edits {
 			length += len(e.with) - (e.end - e.start)

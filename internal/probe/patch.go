@@ -16,6 +16,8 @@ type patches struct {
 	// watched holds what runs after each write to a global.
 	watched  map[uint32][]byte
 	exported []namedExport
+	// polls is nil, or holds for each function the steps that count down to a poll.
+	polls [][]edit
 }
 
 type namedExport struct {

@@ -38,6 +38,8 @@ type Config struct {
 	allocator.Options
 	// AllowNoAllocator accepts a module that can have only the growth view.
 	AllowNoAllocator bool
+	// Polls makes the guest call probe.Poll now and then.
+	Polls bool
 }
 
 // A Program is a module with its probes. It is a ledger.Program, and is safe for
@@ -70,8 +72,12 @@ func New(m *wasmbin.Module, config Config) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
+	patches := []func(*probe.Patcher){found.Runtime.Patch}
+	if config.Polls {
+		patches = append(patches, probe.AddPolls)
+	}
 	// A module that cannot run at all is reported before one that has no allocator.
-	probed, err := probe.Insert(m, found.Plan, symbols.HasLines(), found.Runtime.Patch)
+	probed, err := probe.Insert(m, found.Plan, symbols.HasLines(), patches...)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,8 @@ package unwind
 
 import (
 	"context"
+	"reflect"
+	"slices"
 
 	"github.com/tetratelabs/wazero/api"
 )
@@ -29,4 +31,38 @@ func Call(ctx context.Context, f api.Function, stack []uint64) error {
 // Begin is [Call] for the outermost call of a goroutine.
 func Begin(ctx context.Context, f api.Function, stack []uint64) error {
 	return Call(context.WithValue(ctx, callsKey{}, new(calls)), f, stack)
+}
+
+// join appends the return addresses of the calls outside this one, at most so many of
+// each, and reports whether there are any.
+func (s nativeStack) join(ctx context.Context, found []uintptr, most int) (_ []uintptr, joined bool) {
+	c, _ := ctx.Value(callsKey{}).(*calls)
+	if c == nil || len(c.active) < 2 {
+		return found, false
+	}
+	innermost := reflect.ValueOf(c.active[len(c.active)-1])
+	if innermost.Kind() != reflect.Pointer || innermost.UnsafePointer() != s.engine {
+		return found, false // someone else has called the guest, with the same context
+	}
+	own := len(found)
+	for _, f := range slices.Backward(c.active[:len(c.active)-1]) {
+		engine := reflect.ValueOf(f)
+		if engine.Type() != innermost.Type() {
+			return found[:own], false
+		}
+		frames, ok := nativeStack{s.layout, engine.UnsafePointer()}.chain()
+		var stop uintptr
+		if ok {
+			found, stop, ok = frames.follow(found, frames.innermost, most)
+		}
+		switch {
+		case !ok || stop == frames.innermost:
+			return found[:own], false
+		case stop < frames.top:
+			found = append(found, gapAddress)
+		default:
+			found = found[:len(found)-1] // the last returns to Go
+		}
+	}
+	return found, true
 }

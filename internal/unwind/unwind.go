@@ -8,6 +8,7 @@
 package unwind
 
 import (
+	"context"
 	"math"
 	"math/bits"
 	"reflect"
@@ -51,6 +52,7 @@ type Walker[S any] struct {
 	recent []recentStack[S] // by hash; nil until there have been some walks
 	walks  uint64
 	id     uint64
+	joined bool
 }
 
 // A recentStack saves looking up each frame of a stack that comes again.
@@ -86,8 +88,8 @@ func New[S any](function api.Function, locate func(Frame) S) *Walker[S] {
 // Walk returns the stack, innermost frame first, and whether it is whole. It
 // uses up the iterator. The result is valid until the next call, and must not be
 // changed.
-func (w *Walker[S]) Walk(frames experimental.StackIterator) (stack []S, whole bool) {
-	w.stack, w.module, w.id = w.stack[:0], 0, 0
+func (w *Walker[S]) Walk(ctx context.Context, frames experimental.StackIterator) (stack []S, whole bool) {
+	w.stack, w.module, w.id, w.joined = w.stack[:0], 0, 0, false
 	if native, ok := w.layout.open(frames); ok {
 		keep := math.MaxInt / 4
 		if w.Keep > 0 {
@@ -95,6 +97,7 @@ func (w *Walker[S]) Walk(frames experimental.StackIterator) (stack []S, whole bo
 		}
 		w.addresses, ok = native.returnAddresses(w.addresses[:0], keep, &w.outer)
 		if ok {
+			w.addresses, w.joined = native.join(ctx, w.addresses, 2*keep)
 			return w.recall(native, frames)
 		}
 	}
@@ -103,6 +106,9 @@ func (w *Walker[S]) Walk(frames experimental.StackIterator) (stack []S, whole bo
 	}
 	return w.stack, w.Interpreted || (len(w.stack) > 0 && len(w.stack) < iteratorLimit)
 }
+
+// Joined reports whether the last walk went on through outer calls; see [Call].
+func (w *Walker[S]) Joined() bool { return w.joined }
 
 // RecentStacks bounds how many IDs are in use at once. They differ modulo this number.
 const RecentStacks = 1 << recentBits

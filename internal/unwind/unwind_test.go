@@ -18,7 +18,7 @@ func stackAt(t *testing.T, depth uint64, tamper func(*Walker[uint64])) (names []
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener := experimental.FunctionListenerFunc(func(_ context.Context, m api.Module, _ api.FunctionDefinition, _ []uint64, frames experimental.StackIterator) {
+	listener := experimental.FunctionListenerFunc(func(ctx context.Context, m api.Module, _ api.FunctionDefinition, _ []uint64, frames experimental.StackIterator) {
 		var seen []string
 		w := New(m.ExportedFunction("loop"), func(f Frame) uint64 {
 			seen = append(seen, f.Definition.Name())
@@ -26,7 +26,7 @@ func stackAt(t *testing.T, depth uint64, tamper func(*Walker[uint64])) (names []
 		})
 		tamper(w)
 		var stack []uint64
-		stack, whole = w.Walk(frames)
+		stack, whole = w.Walk(ctx, frames)
 		for _, i := range stack {
 			names = append(names, seen[i])
 		}

@@ -55,6 +55,7 @@ const (
 	I32Eqz             Op = 0x45
 	I32Eq              Op = 0x46
 	I32Ne              Op = 0x47
+	I32LtS             Op = 0x48
 	I32LtU             Op = 0x49
 	I32GtU             Op = 0x4b
 	I32GeU             Op = 0x4f
@@ -76,8 +77,10 @@ const (
 	RefNull            Op = 0xd0
 	RefIsNull          Op = 0xd1
 	RefFunc            Op = 0xd2
+	MemoryInit         Op = 0xfc<<16 | 8
 	MemoryCopy         Op = 0xfc<<16 | 10
 	MemoryFill         Op = 0xfc<<16 | 11
+	TableCopy          Op = 0xfc<<16 | 14
 	TableFill          Op = 0xfc<<16 | 17
 	V128Const          Op = 0xfd<<16 | 12
 )

@@ -44,7 +44,7 @@ func (c *listening) Value(key any) any {
 	return factory{c.profiler, others}
 }
 
-// A factory listens to the two functions that the probes added, and leaves the
+// A factory listens to the functions that the probes added, and leaves the
 // rest to others. No function needs both, so wazero's multiplexer, which is not
 // safe for concurrent instances, is not used.
 type factory struct {
@@ -59,6 +59,8 @@ func (f factory) NewFunctionListener(def api.FunctionDefinition) experimental.Fu
 			return startListener{f.profiler}
 		case slices.Contains(exports, probed.Name(probe.Event)):
 			return experimental.FunctionListenerFunc(f.profiler.onEvent)
+		case slices.Contains(exports, probed.Name(probe.Poll)):
+			return experimental.FunctionListenerFunc(f.profiler.onPoll)
 		case slices.Contains(exports, probed.Name(probe.Mark)):
 			return nil // it is no function of the guest's
 		}
@@ -91,6 +93,10 @@ func (startListener) Abort(_ context.Context, module api.Module, _ api.FunctionD
 	if in := instanceOf(module); in != nil {
 		in.profiler.pool.remove(in)
 	}
+}
+
+func (p *Profiler) onPoll(context.Context, api.Module, api.FunctionDefinition, []uint64, experimental.StackIterator) {
+	p.poll()
 }
 
 func (p *Profiler) onEvent(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, frames experimental.StackIterator) {

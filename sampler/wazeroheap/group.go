@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/heapsample/heapsample/internal/catchbug"
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/sampler"
 )
@@ -41,7 +42,8 @@ func (g *Group) add(wasm []byte, config Config, amongOthers bool) (*Profiler, er
 	if err := g.ledger.Add(program); err != nil {
 		return nil, err
 	}
-	p := &Profiler{program: program, group: g, hostFrames: config.HostFrames, checkIn: config.CheckIn}
+	p := &Profiler{program: program, group: g, hostFrames: config.HostFrames, checkIn: config.CheckIn, poll: config.Poll}
+	p.hasCatchBug = sync.OnceValue(func() bool { return catchbug.Affects(program.Module) })
 	g.profilers = append(g.profilers, p)
 	return p, nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
+	"github.com/heapsample/heapsample/internal/catchbug"
 	"github.com/heapsample/heapsample/internal/core"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/runtimes"
@@ -32,8 +33,9 @@ type instance struct {
 // A call is the event or the collection in progress.
 type call struct {
 	module api.Module
-	// frames is nil outside an event.
+	// frames and ctx are nil outside an event.
 	frames experimental.StackIterator
+	ctx    context.Context
 }
 
 // bind joins a module to the profiler, before any of its code runs.
@@ -64,6 +66,10 @@ func (p *Profiler) bind(module api.Module) {
 		place.Mirror = mirror
 	}
 	in.core = core.Join(p.group.ledger, p.program, place)
+	if !in.walker.Interpreted && p.hasCatchBug() {
+		p.program.Warn("the guest may have run wrongly, and leaked or freed what it should not: wazero's compiler " + catchbug.Effect +
+			"; use wazero.NewRuntimeConfigInterpreter")
+	}
 	if !p.pool.add(in) {
 		in.core.Leave()
 	}
@@ -81,7 +87,7 @@ func (in *instance) handle(ctx context.Context, module api.Module, params []uint
 		e.Count = int64(in.allocated.Get())
 	}
 	defer in.resume(in.call)
-	in.call = call{module, frames}
+	in.call = call{module, frames, ctx}
 	in.core.Handle(ctx, &e)
 	if in.profiler.checkIn != nil {
 		in.profiler.checkIn()

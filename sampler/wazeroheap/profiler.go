@@ -10,7 +10,7 @@
 //
 // Compiled guest code cannot be preempted. With or without a profiler, a guest
 // that spins and never calls out makes Go's next garbage collection wait for it,
-// and the whole process with it. See [Config.CheckIn].
+// and the whole process with it. See [Config.Poll] and [Config.CheckIn].
 package wazeroheap
 
 import (
@@ -68,6 +68,11 @@ type Config struct {
 	// profiler: for a sample, a growth of memory, and every few MiB allocated. A
 	// host that has turned off Go's collector can safely run it here.
 	CheckIn func()
+	// Poll, if set, is called on a guest's goroutine every 100,000 turns of its loops or
+	// recursions. Go can preempt the guest there, so one that spins holds up no collection.
+	// Counting the turns slows the guest; see docs/performance.md. An instance that has the
+	// same compiled code as another profiler's may call that one's Poll.
+	Poll func()
 }
 
 // A Profiler profiles every instance of one module. Its methods may be called
@@ -77,8 +82,11 @@ type Profiler struct {
 	group      *Group
 	hostFrames bool
 	checkIn    func()
-	pool       pool
-	foreign    foreignSites
+	poll       func()
+	// hasCatchBug reports whether wazero's compiler could run the module wrongly.
+	hasCatchBug func() bool
+	pool        pool
+	foreign     foreignSites
 }
 
 // New finds the module's allocator and inserts probes. It keeps wasm, which must
@@ -114,6 +122,7 @@ func prepare(wasm []byte, config Config, amongOthers bool) (*program.Program, er
 	p, err := program.New(m, program.Config{
 		Name: name, AmongOthers: amongOthers, Symbols: slices.Concat(config.Symbols, found),
 		Options: allocator.Options{Hooks: config.Hooks, Tracing: config.Tracing}, AllowNoAllocator: config.AllowNoAllocator,
+		Polls: config.Poll != nil,
 	})
 	if err != nil {
 		return nil, err

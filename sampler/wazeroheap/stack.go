@@ -57,7 +57,7 @@ func (in *instance) Trace(own *stack.Trace) *stack.Trace {
 	switch {
 	case in.profiler.hostFrames:
 		return known.trace.Below(in.host.Sites()...)
-	case !in.host.Nested():
+	case in.walker.Joined() || !in.host.Nested():
 		return known.trace
 	case known.nested == nil:
 		known.nested = known.trace.Below(stack.Gap)
@@ -65,10 +65,11 @@ func (in *instance) Trace(own *stack.Trace) *stack.Trace {
 	return known.nested
 }
 
-// walk reads the wasm frames of the innermost call from the host.
+// walk reads the wasm frames of the innermost call from the host, and of the outer calls
+// that were made with unwind.Call.
 func (in *instance) walk() *recentTrace {
 	in.walker.Keep = max(in.profiler.group.ledger.Depth(), 1)
-	sites, whole := in.walker.Walk(in.frames)
+	sites, whole := in.walker.Walk(in.ctx, in.frames)
 	if !whole {
 		in.core.Warn("some stacks lack their outer frames, and nested allocations may count twice: " +
 			"this version of wazero is not known, or the compiled module was closed while in use")
