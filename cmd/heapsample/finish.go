@@ -15,6 +15,28 @@ import (
 	"github.com/heapsample/heapsample/tree"
 )
 
+// dropLostViews takes the views that the recording cannot give out of the outputs, and
+// returns the reason. A runtime may lose them as it runs. If none is left, the total
+// takes their place.
+func (r *run) dropLostViews() (refusal error) {
+	var kept []tree.View
+	for _, view := range r.outputs.views {
+		if err := r.recording.Available(view); err != nil {
+			refusal = err
+		} else {
+			kept = append(kept, view)
+		}
+	}
+	if len(kept) == 0 && r.recording.Available(tree.Total) == nil {
+		kept = []tree.View{tree.Total}
+	}
+	if refusal != nil && len(kept) > 0 {
+		r.outputs.views = kept
+		r.note("there is no live view: " + refusal.Error())
+	}
+	return refusal
+}
+
 func (r *run) take(view tree.View) (*tree.Profile, error) {
 	p, err := r.recording.Snapshot(r.query(view))
 	if err != nil {
@@ -62,7 +84,8 @@ func (r *run) snapshot(name string) {
 		r.numbered++
 		name = fmt.Sprintf("%03d", r.numbered)
 	}
-	for _, view := range r.views {
+	_ = r.dropLostViews() // it is in the profile's warnings
+	for _, view := range r.outputs.views {
 		if file, err := r.write(view, name); err != nil {
 			r.warn(err.Error())
 		} else {
@@ -81,7 +104,8 @@ func (r *run) finish() error {
 	defer r.writing.Unlock()
 	r.finished = true
 	summary := report.Summary{Timeline: r.timeline}
-	for views := slices.Clone(r.views); len(views) > 0; views = views[1:] {
+	_ = r.dropLostViews() // it is in the profile's warnings
+	for views := slices.Clone(r.outputs.views); len(views) > 0; views = views[1:] {
 		file, err := r.write(views[0], "")
 		if views[0] == tree.OutOfMemory && errors.Is(err, sampler.ErrNoView) {
 			continue // without a live heap there is still the failed request to show
@@ -97,7 +121,7 @@ func (r *run) finish() error {
 	if err := r.writeTimeline(); err != nil {
 		errs, summary.Timeline = append(errs, err), ""
 	}
-	if r.views[0] == tree.Live && !slices.Contains(r.views, tree.Peak) {
+	if r.outputs.views[0] == tree.Live && !slices.Contains(r.views, tree.Peak) {
 		summary.Peak, _ = r.take(tree.Peak) // only a hint: some runtimes have no such view
 	}
 	if profiles := summary.Profiles(); len(profiles) > 0 {

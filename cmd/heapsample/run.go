@@ -12,7 +12,6 @@ import (
 
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/sampler"
-	"github.com/heapsample/heapsample/tree"
 )
 
 var runVerb = verb{
@@ -123,27 +122,13 @@ func (r *run) prepare(ctx context.Context) (err error) {
 }
 
 // settleViews deals with views that the guest's runtime cannot give. One that was
-// asked for by name is an error. The default gives way to the total.
+// asked for by name is an error.
 func (r *run) settleViews() error {
-	var kept viewsFlag
-	var refusal error
-	for _, view := range r.views {
-		if err := r.recording.Available(view); err != nil {
-			refusal = err
-		} else {
-			kept = append(kept, view)
-		}
-	}
-	if refusal == nil {
-		return nil
-	}
-	if !r.set.Changed("view") {
-		kept = viewsFlag{tree.Total}
-	} else if !slices.Equal(r.views, allViews) {
+	refusal := r.dropLostViews()
+	if refusal != nil && r.set.Changed("view") && !slices.Equal(r.views, allViews) {
 		return fmt.Errorf("%w: pass --view total", refusal)
 	}
-	r.views, r.outputs.views = kept, kept
-	r.note("there is no live view: " + refusal.Error())
+	r.views = r.outputs.views
 	return nil
 }
 
