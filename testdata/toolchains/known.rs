@@ -1,5 +1,9 @@
-// Leaves the same blocks as known.c. With --cfg bump it has a global allocator
-// of its own.
+// Leaves the same blocks as known.c. It takes these values of --cfg:
+//
+//   bump, classes, counting  a global allocator of its own, as described at each
+//   apart                    the methods of "classes" are never inlined
+//   boxes                    it also frees blocks whose size the compiler knows
+//   bindgen                  it has the exports that wasm-bindgen adds
 #![cfg_attr(target_os = "unknown", no_main)]
 use std::alloc::{alloc, dealloc, Layout};
 use std::mem::forget;
@@ -74,8 +78,113 @@ pub fn main() {
     zeroed();
     resized();
     aligned();
+    #[cfg(boxes)]
+    boxes();
 }
 
+#[cfg(boxes)]
+#[inline(never)]
+fn boxes() {
+    let garbage = [(); 500].map(|_| Box::new([1u8; 200]));
+    for block in garbage {
+        hold(block.as_ptr());
+    }
+}
+
+#[cfg(bindgen)]
+mod bindgen {
+    use std::alloc::{alloc, dealloc, Layout};
+
+    #[no_mangle]
+    unsafe extern "C" fn __wbindgen_malloc(size: usize, align: usize) -> *mut u8 {
+        let block = alloc(Layout::from_size_align_unchecked(size, align));
+        if block.is_null() {
+            std::process::abort();
+        }
+        block
+    }
+
+    #[no_mangle]
+    unsafe extern "C" fn __wbindgen_free(block: *mut u8, size: usize, align: usize) {
+        if size > 0 {
+            dealloc(block, Layout::from_size_align_unchecked(size, align));
+        }
+    }
+}
+
+// The default allocator, behind a count of the bytes in use.
+#[cfg(counting)]
+mod counting {
+    use std::alloc::{GlobalAlloc, Layout, System};
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    struct Counting;
+
+    #[global_allocator]
+    static COUNTING: Counting = Counting;
+    #[no_mangle]
+    static IN_USE: AtomicUsize = AtomicUsize::new(0);
+
+    unsafe impl GlobalAlloc for Counting {
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            IN_USE.fetch_add(layout.size(), Relaxed);
+            System.alloc(layout)
+        }
+
+        unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+            IN_USE.fetch_sub(layout.size(), Relaxed);
+            System.dealloc(block, layout)
+        }
+    }
+}
+
+// A list of free blocks for each power of two. Its dealloc is small enough to inline.
+#[cfg(classes)]
+mod classes {
+    use std::alloc::{GlobalAlloc, Layout};
+    use std::arch::wasm32::memory_grow;
+    use std::cell::Cell;
+
+    struct Classes {
+        lists: [Cell<usize>; 32],
+        next: Cell<usize>,
+    }
+    unsafe impl Sync for Classes {}
+
+    #[global_allocator]
+    static CLASSES: Classes = Classes { lists: [const { Cell::new(0) }; 32], next: Cell::new(0) };
+
+    fn slot(layout: Layout) -> usize {
+        layout.size().max(layout.align()).max(4).next_power_of_two()
+    }
+
+    unsafe impl GlobalAlloc for Classes {
+        #[cfg_attr(apart, inline(never))]
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            let slot = slot(layout);
+            let list = &self.lists[slot.trailing_zeros() as usize];
+            let first = list.get();
+            if first != 0 {
+                list.set(*(first as *const usize));
+                return first as *mut u8;
+            }
+            if self.next.get() == 0 {
+                self.next.set(memory_grow(0, 256) << 16);
+            }
+            let start = self.next.get().next_multiple_of(slot);
+            self.next.set(start + slot);
+            start as *mut u8
+        }
+
+        #[cfg_attr(apart, inline(never))]
+        unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+            let list = &self.lists[slot(layout).trailing_zeros() as usize];
+            *(block as *mut usize) = list.replace(block as usize);
+        }
+    }
+}
+
+// Hands out ever higher addresses, and reuses nothing.
 #[cfg(bump)]
 mod bump {
     use std::alloc::{GlobalAlloc, Layout};

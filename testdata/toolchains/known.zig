@@ -1,6 +1,7 @@
 // Leaves the same blocks as known.c, in std.heap.wasm_allocator.
 const std = @import("std");
-const heap = std.heap.wasm_allocator;
+const root = @import("root");
+const heap = if (@hasDecl(root, "chosen")) &root.chosen else std.heap.wasm_allocator;
 
 // Volatile, so that no allocation is removed and no size is folded.
 var sink: usize = 0;
