@@ -69,7 +69,7 @@ var (
 
 func (c *code) flow(f uint32) *flow {
 	if c.flows[f] == nil {
-		c.flows[f] = trace(c.m, f, c.segfault)
+		c.flows[f] = trace(c.m, f, c.segfault, nil)
 	}
 	return c.flows[f]
 }

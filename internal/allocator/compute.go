@@ -1,7 +1,6 @@
 package allocator
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
@@ -10,6 +9,7 @@ import (
 // Opcodes that only the tracer tells apart.
 const (
 	typedSelect wasmbin.Op = 0x1c
+	tableSet    wasmbin.Op = 0x26
 	i32LtS      wasmbin.Op = 0x48
 	i64Ctz      wasmbin.Op = 0x7a
 	bulk        wasmbin.Op = 0xfc << 16
@@ -26,6 +26,8 @@ var effects = []struct {
 	{wasmbin.Nop, wasmbin.Nop, 0, 0}, {wasmbin.Drop, wasmbin.Drop, 1, 0},
 	{wasmbin.MemorySize, wasmbin.MemorySize, 0, 1}, {wasmbin.MemoryGrow, wasmbin.MemoryGrow, 1, 1},
 	{wasmbin.GlobalSet, wasmbin.GlobalSet, 1, 0},
+	{wasmbin.TableGet, wasmbin.TableGet, 1, 1}, {tableSet, tableSet, 2, 0},
+	{wasmbin.RefNull, wasmbin.RefNull, 0, 1}, {wasmbin.RefIsNull, wasmbin.RefIsNull, 1, 1}, {wasmbin.RefFunc, wasmbin.RefFunc, 0, 1},
 	{wasmbin.I64Const, wasmbin.F64Const, 0, 1},
 	// Arithmetic with one operand, then the rest of it.
 	{0x45, 0x45, 1, 1}, {0x50, 0x50, 1, 1}, {0x67, 0x69, 1, 1}, {0x79, 0x7b, 1, 1}, {0x8b, 0x91, 1, 1},
@@ -42,6 +44,8 @@ var effects = []struct {
 // compute follows an instruction that does not branch.
 func (t *tracer) compute() {
 	switch r := t.r; {
+	case r.OtherMemory():
+		t.giveUp()
 	case r.Op >= wasmbin.LocalGet && r.Op <= wasmbin.LocalTee:
 		t.local()
 	case r.Op == wasmbin.I32Const:
@@ -77,11 +81,16 @@ func (t *tracer) compute() {
 }
 
 func (t *tracer) load(address value) {
-	if t.loads = append(t.loads, address); address.inFrame() {
-		t.push(value{terms: []term{{index: ofFrame}}})
-	} else {
-		t.push(unknown)
+	t.loads = append(t.loads, address)
+	loaded := unknown
+	if address.inFrame() {
+		loaded = value{terms: []term{{index: ofFrame}}}
+	} else if variable, ok := address.number(); ok {
+		loaded.path = path{variable: variable, loads: 1}
+	} else if address.path.loads > 0 {
+		loaded.path = path{variable: address.path.variable, loads: address.path.loads + 1}
 	}
+	t.push(loaded)
 }
 
 func (t *tracer) local() {
@@ -105,6 +114,9 @@ func (t *tracer) binary(op wasmbin.Op, a, b value) value {
 	switch n, known := b.number(); {
 	case !known:
 	case op == wasmbin.I32Add:
+		if p, ok := a.param(0).Index(); ok {
+			t.sums = append(t.sums, term{parameter, int32(p), n})
+		}
 		return a.plus(n)
 	case op == wasmbin.I32Sub:
 		return a.plus(-n)
@@ -116,6 +128,10 @@ func (t *tracer) binary(op wasmbin.Op, a, b value) value {
 		return number(m << (n & 31))
 	case op == wasmbin.I32And && aKnown:
 		return number(m & n)
+	case op == wasmbin.I32Shl:
+		return value{terms: unknown.terms, from: a.from, stride: 1 << (n & 31)}
+	case op == wasmbin.I32Mul:
+		return value{terms: unknown.terms, from: a.from, stride: n}
 	case op == wasmbin.I32Or && n == 1 && t.asyncify >= 0: // "running, or rewinding to this call"
 		return b
 	case (op == wasmbin.I32Eq || op == wasmbin.I32Ne) && aKnown:
@@ -124,7 +140,7 @@ func (t *tracer) binary(op wasmbin.Op, a, b value) value {
 		}
 		return number(0)
 	}
-	return value{unknown.terms, a.from | b.from}
+	return value{terms: unknown.terms, from: a.from | b.from}
 }
 
 func (t *tracer) plain() {
@@ -213,13 +229,4 @@ func (t *tracer) access(c call) bool {
 		return false
 	}
 	return true
-}
-
-// tableTargets reads the depths from the immediates of a br_table.
-func tableTargets(immediates []byte) (depths []int64) {
-	for len(immediates) > 0 {
-		depth, n := binary.Uvarint(immediates)
-		depths, immediates = append(depths, int64(depth)), immediates[n:]
-	}
-	return depths[1:] // after their count
 }

@@ -37,7 +37,16 @@ type value struct {
 	// from has a bit for each parameter that went into the value by arithmetic.
 	// It has fromLog too if a count of leading or trailing zeros did.
 	from uint64
+	// path says how the value was loaded, if that began at a variable.
+	path path
+	// stride is the constant that the value was last multiplied by, or 0. In an address,
+	// it is the size of an array's entries.
+	stride int32
 }
+
+// A path is a chain of loads that starts at a fixed address. The head of a list takes
+// one load, and the entry after it two. Constants may be added along the way.
+type path struct{ variable, loads int32 }
 
 const fromLog = 1 << 63
 
@@ -49,6 +58,10 @@ func number(n int32) value { return value{terms: []term{{source: constant, offse
 
 func (v value) or(w value) value {
 	v.from |= w.from
+	if v.path.loads == 0 {
+		v.path = w.path
+	}
+	v.stride = max(v.stride, w.stride)
 	for _, t := range w.terms {
 		if !slices.Contains(v.terms, t) {
 			v.terms = append(slices.Clip(v.terms), t)
