@@ -53,6 +53,12 @@ func showHooks(c console, path string, symbolFiles []string, opts allocator.Opti
 	for _, warning := range plan.Warnings {
 		fmt.Fprintln(c.err, "warning:", warning)
 	}
+	for _, warning := range plan.SuspectWarnings() {
+		fmt.Fprintln(c.err, "if that code runs, a warning:", warning)
+	}
+	if plan.Borrows {
+		fmt.Fprintln(c.err, "This is a side module: the probes in its main module count its blocks.")
+	}
 	if plan.Unseen != "" {
 		fmt.Fprintln(c.err, "warning: there is no live view, since", plan.Unseen)
 	} else if plan.Note != "" {

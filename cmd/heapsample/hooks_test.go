@@ -31,11 +31,11 @@ func TestHooksListsRolesAndEvidence(t *testing.T) {
 	showsHooks(t, []string{fixture("toolchains/rust-unknown-lto-off")}, `free #\d+ <dlmalloc::\S+::free code of`)
 	showsHooks(t, []string{"--tracing", fixture("toolchains/emcc3-tracing")}, `free #\d+ emscripten_trace_record_free tracing import`)
 	showsHooks(t, []string{fixture("toolchains/arena"), "--hook", "malloc=arena_alloc:size=1"}, `malloc #\d+ arena_alloc --hook`)
-	showsHooks(t, []string{fixture("toolchains/inlined")}, `malloc #\d+ dlmalloc`).says("warning: realloc is inlined")
+	showsHooks(t, []string{fixture("toolchains/inlined")}, `malloc #\d+ dlmalloc`).says("if that code runs, a warning: realloc is inlined into _start")
 }
 
 func TestHooksRefuses(t *testing.T) {
-	zig := withoutNames(t, fixture("toolchains/zig-ReleaseSafe"))
+	zig := withoutNames(t, fixture("toolchains/zig-Debug"))
 	if o := complete(t, command(t, "hooks", zig)).exited(2).says("no allocator found (no names", "--hook malloc=#INDEX"); o.stdout != "" {
 		t.Errorf("it printed %q", o.stdout)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,7 +41,7 @@ func withoutNames(t *testing.T, path string) string {
 	return path
 }
 
-// liveBlocks runs a module, and expects blocks of those sizes and those warnings.
+// liveBlocks runs a module, and expects blocks of those sizes and, sorted, those warnings.
 // A language's runtime may keep a few small blocks besides.
 func liveBlocks(t *testing.T, args []string, want map[int64]int, warnings ...string) *tree.Profile {
 	t.Helper()
@@ -56,7 +57,7 @@ func liveBlocks(t *testing.T, args []string, want map[int64]int, warnings ...str
 	if diff := cmp.Diff(want, got); diff != "" || small > 100 {
 		t.Errorf("%d bytes in small blocks; the others by size (-want +got):\n%s", small, diff)
 	}
-	if !slices.EqualFunc(p.Warnings, warnings, strings.Contains) {
+	if !slices.EqualFunc(slices.Sorted(slices.Values(p.Warnings)), warnings, strings.Contains) {
 		t.Errorf("warnings are %q, want %q", p.Warnings, warnings)
 	}
 	return p
@@ -71,7 +72,9 @@ func TestEveryToolchainGivesTheKnownHeap(t *testing.T) {
 		"emcc4++": asBuilt, "emcc4++-lto": asBuilt,
 		"rust-wasi-lto-off": asBuilt, "rust-wasi-lto-fat": strippedToo,
 		"rust-unknown-lto-off": strippedToo, "rust-unknown-lto-fat": strippedToo,
-		"rust-bump-lto-off": asBuilt, "rust-bump-lto-fat": asBuilt, "zig-Debug": asBuilt, "zig-ReleaseSafe": asBuilt,
+		"rust-bump-lto-off": asBuilt, "rust-bump-lto-fat": asBuilt, "zig-Debug": asBuilt, "zig-ReleaseSafe": strippedToo,
+		"zig-ReleaseSmall": strippedToo, "zig-vtable": asBuilt, "rust-bump-O0": asBuilt, "rust-classes-apart": strippedToo,
+		"rust-counting-lto-off": strippedToo, "rust-counting-lto-fat": strippedToo,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -85,8 +88,8 @@ func TestEveryToolchainGivesTheKnownHeap(t *testing.T) {
 }
 
 func TestMimallocIsCountedAndNotItsSegments(t *testing.T) {
-	// mi_strndup has a copy of the fast path, and no size to read.
-	p := liveBlocks(t, []string{fixture("toolchains/emcc4-mimalloc")}, knownBlocks, "seems to be inlined")
+	// mi_strndup has a copy of the fast path, but this program never calls it.
+	p := liveBlocks(t, []string{fixture("toolchains/emcc4-mimalloc")}, knownBlocks)
 	want := map[string]int64{"plain": 100 * 1001, "zeroed": 10 * 7028, "resized": 3*20000 + 3*5000, "aligned": 20*2560 + 10*4020}
 	if diff := cmp.Diff(want, heldBy(p)); diff != "" {
 		t.Error(diff)
@@ -97,7 +100,13 @@ func TestInlinedPartsAreWarnedOf(t *testing.T) {
 	// The freed aligned blocks leave nothing, and the shrunken block has its old size.
 	liveBlocks(t, []string{fixture("toolchains/inlined")}, map[int64]int{9000: 1}, "memalign is inlined", "realloc is inlined")
 
-	runGuest(t, 0, fixture("toolchains/zig-ReleaseFast")).says("Zig's free is inlined")
+	runGuest(t, 0, fixture("toolchains/zig-ReleaseFast")).says("Zig's free is inlined into known.plain")
+	// These free blocks of a constant size, at an address that the compiler has worked out.
+	runGuest(t, 0, fixture("toolchains/zig-objects")).says("Zig's free is inlined")
+	withBoxes := maps.Clone(knownBlocks)
+	withBoxes[200] = 500
+	liveBlocks(t, []string{fixture("toolchains/rust-classes")}, withBoxes, "inlined into known::boxes (#")
+	liveBlocks(t, []string{withoutNames(t, fixture("toolchains/rust-classes"))}, withBoxes, "blocks that are freed there stay live")
 }
 
 func TestTracingCountsEachBlockOnce(t *testing.T) {

@@ -112,6 +112,8 @@ func (o *outline) shared(other *outline) (count int) {
 	return count
 }
 
+func (c *code) imported(f uint32) bool { return c.m.Funcs[f].Body == nil }
+
 // callers returns the functions that call f directly, in order.
 func (c *code) callers(f uint32) []uint32 {
 	return slices.DeleteFunc(slices.Clone(c.mayCall[f]), func(g uint32) bool { return g == f || !c.outline(g).callees[f] })

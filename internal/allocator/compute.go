@@ -190,6 +190,7 @@ func (t *tracer) call() {
 	for range signature.Results {
 		t.push(value{terms: []term{{source: result, index: int32(len(t.calls))}}})
 	}
+	c.fatal = t.r.End < len(t.body) && wasmbin.Op(t.body[t.r.End]) == wasmbin.Unreachable
 	t.calls = append(t.calls, c)
 }
 

@@ -123,7 +123,7 @@ func (s *search) findDlmallocParts(malloc uint32) {
 			}
 		}
 		chunk := Arg(len(s.m.Signature(f).Params) - 2) // then comes its size
-		if fl.reads(chunk, chunkToMem+sizeWord) && fl.reads(chunk, 0) && !fl.reads(chunk, forwardLink) &&
+		if fl.reads(chunk, chunkToMem+sizeWord) && fl.reads(chunk, 0) && !fl.reads(chunk, forwardLink) && s.clearsBins(f) &&
 			s.hooks[f] == nil && !s.outline(f).callees[malloc] && len(disposers) < maxCopies {
 			disposers = append(disposers, f)
 		}
@@ -132,6 +132,13 @@ func (s *search) findDlmallocParts(malloc uint32) {
 		s.parts[dispose] = true
 		s.findChunkSplitters(malloc, dispose)
 	}
+}
+
+// clearsBins reports whether a function, or one that it calls, has the rotated mask that
+// clears the bit of an empty bin.
+func (s *search) clearsBins(f uint32) bool {
+	const steps = 2
+	return s.reaches(f, steps, func(g uint32) bool { return s.outline(g).ops[wasmbin.I32Rotl] && s.outline(g).numbers[-2] })
 }
 
 // findChunkSplitters looks at the callers of dispose_chunk, which gives back a
@@ -169,8 +176,8 @@ func (s *search) findChunkSplitters(malloc, dispose uint32) {
 		// with the leader turns a leak without bound into a shortfall.
 		chunk := Arg(len(s.m.Signature(dispose).Params) - 2)
 		s.addByCode(dispose, Hook{Role: Free, Ptr: chunk, PtrOffset: chunkToMem}, dlmalloc, "dispose_chunk")
-		s.warn("memalign is inlined into %s, so most aligned blocks from there are missing from live figures, and totals include their padding; %s",
-			list(aligners), keepApart)
+		s.suspect(aligners, "memalign is inlined into %s, so most aligned blocks from there are missing from live figures, and totals include their padding; %s",
+			keepApart)
 	}
 }
 

@@ -53,7 +53,7 @@ func (s *search) addDlmemalign(f, malloc uint32) bool {
 		return s.addAlignedNew(f, h)
 	}
 	if h.Size == 0 {
-		s.warn("memalign (#%d) has lost its size parameter, so aligned blocks are counted with their padding", f)
+		s.suspect([]uint32{f}, "memalign has lost its size parameter in %s, so aligned blocks are counted with their padding; %s", keepApart)
 	}
 	s.addByCode(f, h, dlmalloc, "memalign")
 	return true

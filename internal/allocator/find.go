@@ -1,12 +1,9 @@
 package allocator
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
@@ -49,26 +46,31 @@ func (v *Survey) Plan() (Plan, error) {
 		family(s)
 	}
 	s.settleNamed()
-	tracing := opts.Tracing || !s.anyHook(allocates) && !slices.ContainsFunc(chosen, allocates)
+	borrows := s.borrows()
+	tracing := opts.Tracing || !borrows && !s.anyHook(allocates) && !slices.ContainsFunc(chosen, allocates)
 	if tracing = tracing && s.useTracing(); opts.Tracing && !tracing {
 		return Plan{}, errors.New("--tracing: the module does not import emscripten_trace_record_allocation; link it with emcc --tracing, or leave the flag out")
 	}
 	for _, h := range chosen {
 		s.hooks[h.Func] = h
 	}
-	if !tracing {
+	if !tracing && !borrows {
 		s.warnInlinedRealloc()
+		s.checkMimalloc()
+		s.checkZigCopies()
 		s.checkNamed()
 		s.warnOtherAllocator()
 	}
 	s.warnNoFree()
-	return s.plan(), nil
+	plan := s.plan()
+	plan.Borrows = borrows
+	return plan, nil
 }
 
 func (s *search) plan() (p Plan) {
 	p.Memory = s.findMemory()
 	if s.anyHook(allocates) {
-		p.Warnings = s.warnings
+		p.Warnings, p.Suspects = s.warnings, s.suspects
 		for _, h := range s.matches() {
 			p.Hooks = append(p.Hooks, h.Hook)
 		}
@@ -77,10 +79,7 @@ func (s *search) plan() (p Plan) {
 		for _, h := range s.matches() {
 			s.doubt(h.Func, h.Role, h.Evidence+", but nothing was found that allocates")
 		}
-		p.cause, p.remedy = "no known malloc, by name or by code", "build without wasm-opt and LTO, or"
-		if !slices.Contains(s.hasName, true) {
-			p.cause, p.remedy = "no names, no known malloc", "build with names, or"
-		}
+		p.refusal = s.noAllocator()
 	}
 	for _, f := range slices.Sorted(maps.Keys(s.doubtful)) {
 		if s.hooks[f] == nil {
@@ -88,19 +87,4 @@ func (s *search) plan() (p Plan) {
 		}
 	}
 	return p
-}
-
-// Missing returns an error that gives the cause and the remedy, unless some hook
-// allocates.
-func (p Plan) Missing() error {
-	if slices.ContainsFunc(p.Hooks, func(h Hook) bool { return h.Role.Allocates() }) {
-		return nil
-	}
-	causes := []string{cmp.Or(p.cause, "no known malloc")}
-	for _, h := range p.Doubtful {
-		if h.Role.Allocates() && len(causes) < 3 {
-			causes = append(causes, fmt.Sprintf("#%d may be %s, but: %s", h.Func, h.Role, h.Evidence))
-		}
-	}
-	return fmt.Errorf("no allocator found (%s); %s pass --hook malloc=#INDEX", strings.Join(causes, "; "), cmp.Or(p.remedy, "build with names, or"))
 }

@@ -30,6 +30,8 @@ type call struct {
 	callee   uint32
 	indirect bool
 	args     []value
+	// fatal says that the compiler knew the callee never to return.
+	fatal bool
 }
 
 type store struct{ address, value value }

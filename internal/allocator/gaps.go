@@ -1,8 +1,6 @@
 package allocator
 
 import (
-	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
@@ -50,8 +48,8 @@ func (s *search) warnNoFree() {
 	for _, family := range families {
 		isC := family == libc || family == dlmalloc || family == emmalloc
 		if !freed[family] && !freed[user] && (!isC || !inC) {
-			s.warn("nothing was found that frees the blocks of %s, so all of them count as live; if the program does free them, name the function with --hook free=FUNC",
-				list(sources[family]))
+			s.suspect(sources[family], "nothing was found that frees the blocks of %s, so all of them count as live; if a function frees them, name it with --hook free=FUNC; if that one is inlined, then %s",
+				s.remedy(family))
 		}
 	}
 }
@@ -76,74 +74,6 @@ func (s *search) outsiders(functions []uint32) []uint32 {
 	functions = slices.DeleteFunc(functions, func(f uint32) bool { return s.inside(f, maxHelperDepth) })
 	slices.Sort(functions)
 	return slices.Compact(functions)
-}
-
-// checkNamed looks for copies of the allocators that are known by name only. The
-// name of a function outlives its inlining into most of its callers.
-func (s *search) checkNamed() {
-	var allocating, freeing []uint32
-	checked, remedy := 0, keepApart
-	for _, h := range s.matches() {
-		if h.byCode || h.family == user || h.family == zig || h.Forwards || (h.Role != Free && !s.ownBlocks(h)) || checked == 4*maxCopies {
-			continue
-		}
-		if checked++; h.family == rust { // rustc inlines them within their crate, with no LTO
-			remedy = "mark the global allocator's methods #[inline(never)], and " + keepApart
-		}
-		if h.Role == Free {
-			freeing = append(freeing, s.copies(h)...)
-		} else {
-			allocating = append(allocating, s.copies(h)...)
-		}
-	}
-	copies := s.outsiders(append(allocating, freeing...))
-	if len(s.outsiders(freeing)) > 0 { // both sides write the same lists
-		s.warn("parts of the allocator seem to be inlined into %s, so blocks that are freed there stay live in the figures, and any allocated there are missing; %s",
-			list(copies), remedy)
-	} else if len(copies) > 0 {
-		s.warn("the allocator seems to be inlined into %s, so blocks that are allocated there are not counted; %s", list(copies), remedy)
-	}
-	s.checkUncalled(len(copies) > 0)
-}
-
-// copies returns the functions that write the same static data as a hook, or that
-// call the helper from which it has its blocks.
-func (s *search) copies(h *match) (found []uint32) {
-	fl := s.flow(h.Func)
-	for _, t := range fl.returns.terms {
-		if c, ok := s.origin(fl, t); ok && !c.indirect && s.hooks[c.callee] == nil &&
-			slices.ContainsFunc(c.args, func(v value) bool { return v.dependsOn(h.Size) }) &&
-			(s.flow(c.callee).writes || len(s.flow(c.callee).calls) > 0) {
-			found = append(found, s.callers(c.callee)...)
-		}
-	}
-	addresses := staticStores(fl)
-	for _, address := range addresses[:min(len(addresses), 4)] {
-		// Linkers may pad the number, so its last byte varies.
-		encoded := binary.AppendUvarint(nil, uint64(address))
-		found = append(found, s.filter(func(f uint32) bool {
-			return bytes.Contains(s.m.Funcs[f].Body, encoded[:len(encoded)-1]) && s.outline(f).numbers[address] &&
-				(!s.flow(f).whole || slices.Contains(staticStores(s.flow(f)), address))
-		})...)
-	}
-	return found
-}
-
-// staticStores returns the variables and arrays that a function writes.
-func staticStores(fl *flow) (addresses []int32) {
-	const firstStatic = 1024
-	for _, st := range fl.stores {
-		if _, isConstant := st.value.number(); isConstant { // errno, a lock, or setting up
-			continue
-		}
-		for _, t := range st.address.terms {
-			if t.source <= constant && t.offset >= firstStatic {
-				addresses = append(addresses, t.offset)
-			}
-		}
-	}
-	slices.Sort(addresses)
-	return slices.Compact(addresses)
 }
 
 // checkUncalled deals with an exported allocator that the module never calls.
@@ -173,20 +103,26 @@ func (s *search) checkUncalled(copied bool) {
 			s.doubt(h.Func, h.Role, "the module never calls it, and allocates in other ways")
 		}
 	default:
-		s.warn("no function of the module calls %s directly, so the figures may hold only what the host allocates", list(doors))
+		s.warn("no function of the module calls %s directly, so the figures may hold only what the host allocates; if the module allocates too, its calls are inlined, so %s",
+			s.list(doors), withoutOptimisers)
 	}
 }
 
-// otherGrowers returns the functions outside the hooks that take new memory, by
-// themselves or through an sbrk.
-func (s *search) otherGrowers() (found []uint32) {
+// growers returns the functions that grow memory, and the import that does.
+func (s *search) growers() []uint32 {
 	growers := slices.DeleteFunc(slices.Clone(s.mayGrow), func(f uint32) bool { return !s.grows(f) })
 	for _, i := range s.m.Imports {
 		if i.Kind == wasmbin.KindFunc && i.Name == "emscripten_resize_heap" {
 			growers = append(growers, i.Index)
 		}
 	}
-	for _, f := range s.outsiders(growers) {
+	return growers
+}
+
+// otherGrowers returns the functions outside the hooks that take new memory, by
+// themselves or through an sbrk.
+func (s *search) otherGrowers() (found []uint32) {
+	for _, f := range s.outsiders(s.growers()) {
 		// An sbrk that only the host calls is no allocator.
 		if callers := s.callers(f); len(callers) == 0 && len(s.m.Funcs[f].Body) > maxSbrk {
 			found = append(found, f)
@@ -201,7 +137,7 @@ func (s *search) otherGrowers() (found []uint32) {
 func (s *search) grows(f uint32) bool {
 	var last wasmbin.Instr
 	for r := s.m.Instrs(f); r.Next(); last = r.Instr {
-		if r.Op == wasmbin.MemoryGrow && (last.Op != wasmbin.I32Const || last.A != 0) {
+		if r.Op == wasmbin.MemoryGrow && !r.OtherMemory() && (last.Op != wasmbin.I32Const || last.A != 0) {
 			return true
 		}
 	}
@@ -229,6 +165,6 @@ func (s *search) warnOtherAllocator() {
 	}
 	if growers := s.otherGrowers(); len(growers) > 0 {
 		s.warn("memory is also grown outside the allocator, through %s; if that serves a second allocator, its blocks are not counted: name it with --hook",
-			list(growers))
+			s.list(growers))
 	}
 }

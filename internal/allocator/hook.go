@@ -104,13 +104,13 @@ type Plan struct {
 	// into every profile.
 	Warnings []string
 	// Suspects hold the warnings that apply only to a run that enters their function.
-	// They have at most one entry for a function, which may be a hook too.
+	// A function may have several entries, and may be a hook too.
 	Suspects []Suspect
 	// Borrows says that the module is a side module, which takes its blocks from the
 	// allocator of another module on the same memory. It needs no hook of its own.
 	Borrows bool
-	Memory Memory
+	Memory  Memory
 
-	// cause says why no hook allocates, and remedy what to try before --hook.
-	cause, remedy string
+	// refusal says why no hook allocates, and what to do.
+	refusal error
 }

@@ -15,7 +15,8 @@ var libcNames = map[string]known{
 	"memalign": allocator(Memalign, 2, 1), "aligned_alloc": allocator(Memalign, 2, 1), "posix_memalign": posixMemalign,
 	"internal_memalign": allocator(Memalign, 2, 1), "valloc": allocator(Memalign, 1, 0),
 	"aligned_realloc": resizer(3, 0, 2),
-	"reallocarray":    {Hook: Hook{Role: Realloc, Ptr: Arg(0), Count: Arg(1), Size: Arg(2)}, params: 3},
+	"reallocf":        resizer(2, 0, 1), "realloc_in_place": {Hook: Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(1), Tentative: true}, params: 2},
+	"reallocarray": {Hook: Hook{Role: Realloc, Ptr: Arg(0), Count: Arg(1), Size: Arg(2)}, params: 3},
 }
 
 // libcPrefixes are put before those names by the allocators, by libc, and by

@@ -1,6 +1,10 @@
 package allocator
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // mimalloc copies its fast path into each entry point, so each needs a probe.
 // The names lack their "mi_".
@@ -33,13 +37,62 @@ func findMimalloc(s *search) {
 		}
 		return ""
 	})
-	if len(s.hooks) > before || !s.hasText("mimalloc: warning: ") {
+	if len(s.hooks) > before || !s.hasText(mimallocText) {
 		return
 	}
+	s.unnamedMimalloc = true
 	for _, h := range s.matches() {
 		if h.family == emmalloc {
 			s.doubt(h.Func, h.Role, "emmalloc only supplies segments to mimalloc, which is recognised by name alone")
 		}
 	}
-	s.warn("the module has mimalloc, which is recognised by name alone, so blocks from it may be missing; build with names")
+}
+
+const mimallocText = "mimalloc: warning: "
+
+// checkMimalloc deals with a mimalloc that lacks its own names. It may be the module's
+// malloc, and so be probed under libc's names. Or it is a second allocator, as in Python,
+// which is of concern only to a run that uses it.
+func (s *search) checkMimalloc() {
+	if !s.unnamedMimalloc {
+		return
+	}
+	const effect = "so the figures hold its segments, or nothing, in place of its blocks; keep the module's names, or give them with --symbols"
+	slowPaths := s.mimallocSlowPaths()
+	if len(slowPaths) == 0 {
+		s.warn("the module has mimalloc, which is recognised by name alone, " + effect)
+		return
+	}
+	own := s.below(s.matches())
+	if slices.ContainsFunc(slowPaths, func(f uint32) bool { return own[f] }) {
+		// The emmalloc from which it takes its segments serves nothing else.
+		s.holders = slices.DeleteFunc(s.holders, func(f uint32) bool { return own[f] })
+		maps.DeleteFunc(s.doubtful, func(f uint32, _ Hook) bool { return own[f] })
+		return
+	}
+	s.suspect(slowPaths, "mimalloc allocates in %s, and is recognised by name alone, "+effect)
+}
+
+// mimallocSlowPaths returns the functions that mimalloc's entry points call when the page
+// for a size has no free block. A first allocation always goes there.
+func (s *search) mimallocSlowPaths() (found []uint32) {
+	const largestSmall, most = 512, 300 // bytes of a block, and of code
+	for _, f := range s.filter(func(f uint32) bool {
+		return s.fits(f, 1, 0, most) && s.mentions(f, largestSmall, largestSmall+1)
+	}) {
+		fl := s.flow(f)
+		size := fl.compared(largestSmall, largestSmall+1)
+		// The fast path rounds the size up to words, takes a block and counts it as used.
+		rounds := slices.Contains(fl.sums, term{parameter, int32(size - 1), 3})
+		counts := slices.ContainsFunc(fl.stores, func(st store) bool { return st.value.has(opaque, 1) })
+		if !rounds || !counts || !fl.returns.has(opaque, 0) {
+			continue
+		}
+		for i, c := range fl.calls {
+			if !c.indirect && c.passes(size) != 0 && slices.Contains(fl.returns.terms, term{source: result, index: int32(i)}) {
+				found = append(found, c.callee)
+			}
+		}
+	}
+	return found
 }

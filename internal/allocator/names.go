@@ -62,8 +62,7 @@ func plain(name string) string {
 
 // addKnown checks a function against what its name promises.
 func (s *search) addKnown(f uint32, k known, family, evidence string) {
-	imported := s.m.Funcs[f].Body == nil
-	if imported {
+	if s.imported(f) {
 		evidence = "import"
 	} else if !s.hasName[f] {
 		evidence = "export"
@@ -86,7 +85,7 @@ func (s *search) addKnown(f uint32, k known, family, evidence string) {
 		s.misfits = append(s.misfits, misfit{f, k.Role, family, evidence})
 	case k.door:
 		if !s.descend(f, match{Hook: h, family: family}) && h.Role == Malloc {
-			s.doubt(f, h.Role, "only the host calls it, and the allocator is inlined into it")
+			s.doubt(f, h.Role, "only the host calls it, and it does not lead to a function that the module allocates with")
 		}
 	case h.Role.Allocates() && h.Result == Returned && fl.whole && !h.Tentative && !couldAllocate(fl):
 		s.doubt(f, h.Role, "it has the name, but hands out no memory")
@@ -157,20 +156,23 @@ func (s *search) descend(f uint32, h match) bool {
 	var next []call
 	for i, c := range fl.calls {
 		delivers := slices.Contains(fl.returns.terms, term{source: result, index: int32(i)})
-		if h.Role == Free && c.passes(h.Ptr) != 0 || h.Role != Free && delivers {
+		if h.Role == Free && c.passes(h.Ptr) != 0 && !s.aborts(c) || h.Role != Free && delivers {
 			next = append(next, c)
 		}
 	}
-	if len(next) != 1 || next[0].indirect || h.Result != Returned || h.Role == Free && fl.writes {
+	if len(next) != 1 || next[0].indirect || h.Result != Returned && h.Result != Stored ||
+		h.Role == Free && fl.writes && !s.leavesFreeingTo(next[0].callee, fl, h.Ptr) {
 		return false
 	}
 	c, inner := next[0], h
 	inner.Size, inner.Count, inner.Ptr = c.passes(h.Size), c.passes(h.Count), c.passes(h.Ptr)
+	inner.Address = c.passes(h.Address)
 	if s.hooks[c.callee] != nil {
 		return true
 	}
 	_, doubted := s.doubtful[c.callee]
-	lost := (h.Size == 0) != (inner.Size == 0) || (h.Count == 0) != (inner.Count == 0) || (h.Ptr == 0) != (inner.Ptr == 0)
+	lost := (h.Size == 0) != (inner.Size == 0) || (h.Count == 0) != (inner.Count == 0) || (h.Ptr == 0) != (inner.Ptr == 0) ||
+		(h.Address == 0) != (inner.Address == 0)
 	if lost || doubted || h.depth == maxDescent || !s.fits(c.callee, len(s.m.Signature(f).Results), 1, wasmbin.MaxSize) {
 		return false
 	}
@@ -181,6 +183,18 @@ func (s *search) descend(f uint32, h match) bool {
 }
 
 const maxDescent = 4
+
+// leavesFreeingTo reports whether a free that writes memory still leaves the block to a
+// callee. It may write its frame, or statistics. The callee has to change static data, or
+// it could be any function that takes an address.
+func (s *search) leavesFreeingTo(callee uint32, fl *flow, ptr Param) bool {
+	if slices.ContainsFunc(heapStores(fl), func(st store) bool { return st.value.or(st.address).dependsOn(ptr) }) {
+		return false
+	}
+	return s.reaches(callee, 1, func(f uint32) bool {
+		return s.isHook(f) || !s.flow(f).diverges && len(staticStores(s.flow(f))) > 0
+	})
+}
 
 // addMisfit keeps a function that has lost parameters but plainly forwards.
 func (s *search) addMisfit(m misfit) {

@@ -75,7 +75,7 @@ func TestNames(t *testing.T) {
 		{
 			name:      "a new with a pool of its own needs a delete of its own",
 			functions: []function{malloc(), free(), {"_Znwm", 1, 1, bump(0)}, caller(2)},
-			rows:      append(slices.Clone(both), "malloc #2 size=0"), warnings: []string{"frees the blocks of #2"},
+			rows:      append(slices.Clone(both), "malloc #2 size=0"), warnings: []string{"frees the blocks of operator new(unsigned long) (#2)"},
 		},
 		{
 			name:      "a delete that only sometimes calls free is probed",
@@ -85,22 +85,22 @@ func TestNames(t *testing.T) {
 		{
 			name:      "malloc inlined into one caller",
 			functions: []function{malloc(), free(), {"make_node", 1, 1, bump(0)}, caller(0)},
-			rows:      both, warnings: []string{"inlined into #2, so blocks that are allocated there are not counted"},
+			rows:      both, warnings: []string{"inlined into make_node (#2), so blocks that are allocated there are not counted"},
 		},
 		{
 			name:      "a global allocator inlined into one caller",
 			functions: []function{{"__rust_alloc", 2, 1, bump(0)}, {"__rust_dealloc", 3, 0, push(0)}, {"make_node", 1, 1, bump(0)}},
-			rows:      both, warnings: []string{"are not counted; mark the global allocator's methods #[inline(never)]"},
+			rows:      both, warnings: []string{"are not counted; for exact figures, mark the global allocator's methods #[inline(never)]"},
 		},
 		{
 			name:      "free inlined into one caller",
 			functions: []function{malloc(), free(), {"drop_node", 1, 0, push(0)}, caller(0)},
-			rows:      both, warnings: []string{"inlined into #2, so blocks that are freed there stay live"},
+			rows:      both, warnings: []string{"inlined into drop_node (#2), so blocks that are freed there stay live"},
 		},
 		{
 			name:      "a second allocator",
 			functions: []function{malloc(), free(), caller(0), {"pages", 1, 1, body().LocalGet(0).MemoryGrow()}, caller(3), caller(4)},
-			rows:      both, warnings: []string{"grown outside the allocator, through #3"},
+			rows:      both, warnings: []string{"grown outside the allocator, through pages (#3)"},
 		},
 		{
 			name: "wee_alloc's refills are no second allocator",

@@ -5,9 +5,6 @@ import "slices"
 // This file has the rules that dlmalloc and emmalloc share. Both keep a block's
 // size in the word before it.
 
-// keepApart is the remedy for an allocator that an optimiser has dissolved.
-const keepApart = "build without wasm-opt and LTO for exact figures"
-
 // maxPart is the most bytes of code in any part but dlmalloc's malloc, with room
 // for what Asyncify adds.
 const maxPart = 12000
@@ -25,6 +22,19 @@ func (s *search) freesBlock(f uint32, p Param) bool {
 	return !slices.ContainsFunc(fl.guards, func(g guard) bool {
 		return g.loads <= first && g.condition.from != 1<<(p-1) && (g.condition.from != 0 || !locks)
 	})
+}
+
+// heapStores returns the stores of a function that are not to its own frame.
+func heapStores(fl *flow) []store {
+	return slices.DeleteFunc(slices.Clone(fl.stores), func(st store) bool { return st.address.inFrame() })
+}
+
+// aborts reports whether a call is to a panic, an abort or the like.
+func (s *search) aborts(c call) bool { return c.fatal || !c.indirect && s.flow(c.callee).diverges }
+
+// returningCalls returns a function's calls, without those that abort.
+func (s *search) returningCalls(fl *flow) []call {
+	return slices.DeleteFunc(slices.Clone(fl.calls), s.aborts)
 }
 
 // request returns the size that a call asks an allocating hook for.
@@ -111,16 +121,11 @@ func (s *search) addHolder(f uint32, malloc string) {
 
 // warnInlinedMalloc warns of the copies of malloc that no name has made hooks.
 func (s *search) warnInlinedMalloc() {
-	if left := s.outsiders(slices.Clone(s.holders)); len(left) > 0 {
-		s.warn("malloc is inlined into %s, so blocks that are allocated there are not counted; %s", list(left), keepApart)
-	}
+	s.suspect(s.outsiders(slices.Clone(s.holders)), "malloc is inlined into %s, so blocks that are allocated there are not counted; %s", keepApart)
 }
 
 // warnInlinedRealloc warns of the copies of realloc that no name has made hooks.
 func (s *search) warnInlinedRealloc() {
-	slices.Sort(s.resizers)
-	if left := slices.DeleteFunc(slices.Compact(s.resizers), s.isHook); len(left) > 0 {
-		s.warn("realloc is inlined into %s, so a block that is resized there without moving keeps its old size in the figures; %s",
-			list(left), keepApart)
-	}
+	s.suspect(s.outsiders(slices.Clone(s.resizers)),
+		"realloc is inlined into %s, so a block that is resized there without moving keeps its old size in the figures; %s", keepApart)
 }

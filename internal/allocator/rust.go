@@ -69,7 +69,7 @@ func (s *search) findGlobalAllocs() {
 		f, role := uint32(i), rustNames[kinds[kind]].Role
 		if k, ok := s.globalAlloc(f, role); ok {
 			s.addKnown(f, k, rust, "name")
-		} else {
+		} else if !s.isHook(f) {
 			s.doubt(f, role, "a method of GlobalAlloc, whose calls do not show which parameter is which")
 		}
 	}

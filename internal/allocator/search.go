@@ -1,10 +1,8 @@
 package allocator
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
@@ -20,6 +18,7 @@ type search struct {
 	hooks    map[uint32]*match
 	doubtful map[uint32]Hook
 	warnings []string
+	suspects []Suspect
 
 	// parts are the helpers of recognised allocators, and insiders remembers which
 	// other functions run only below a hook.
@@ -28,6 +27,8 @@ type search struct {
 	// allocator's name. Later rules may yet make hooks of them.
 	holders, resizers []uint32
 	misfits           []misfit
+	// unnamedMimalloc says that the module has mimalloc, but not the names of its functions.
+	unnamedMimalloc bool
 }
 
 // A match is a hook, and how it was found.
@@ -81,10 +82,6 @@ func (s *search) doubt(f uint32, role Role, reason string) {
 	s.doubtful[f] = Hook{Role: role, Func: f, Name: s.names[f], Evidence: reason}
 }
 
-func (s *search) warn(format string, args ...any) {
-	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
-}
-
 // matches returns the hooks in the order of their functions.
 func (s *search) matches() (list []*match) {
 	for _, f := range slices.Sorted(maps.Keys(s.hooks)) {
@@ -115,17 +112,3 @@ func (s *search) target(c call) *match {
 var noHook = &match{}
 
 func (s *search) isHook(f uint32) bool { return s.hooks[f] != nil }
-
-// list words a few functions for a message.
-func list(functions []uint32) string {
-	const most = 3
-	var words []string
-	for _, f := range functions[:min(len(functions), most)] {
-		words = append(words, fmt.Sprintf("#%d", f))
-	}
-	text := strings.Join(words, ", ")
-	if len(functions) > most {
-		text += fmt.Sprintf(" and %d more", len(functions)-most)
-	}
-	return text
-}

@@ -49,10 +49,8 @@ func (v *Survey) FindScriptAllocator() *ScriptAllocator {
 	if !s.anyHook(allocates) {
 		return nil
 	}
-	if strays = s.outsiders(strays); len(strays) > 0 {
-		s.warn("a part of AssemblyScript's allocator is inlined into %s, so blocks that are made or resized there may be missed "+
-			"or keep their old size; build with --debug and without -O for exact figures", list(strays))
-	}
+	s.suspect(s.outsiders(strays), "a part of AssemblyScript's allocator is inlined into %s, so blocks that are made or resized there may be missed "+
+		"or keep their old size; for exact figures, build with --debug and without -O")
 	if insert == nil {
 		if f, ok := s.named("~lib/rt/stub/__free"); ok && s.m.Signature(f).IsI32(1, 0) {
 			s.add(f, match{Hook: Hook{Role: Free, Ptr: Arg(0), PtrOffset: -blockHeader}, family: assemblyScript}, "name")

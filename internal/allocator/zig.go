@@ -1,13 +1,14 @@
 package allocator
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// zigMethods are those of std.heap.WasmAllocator, which is also the page allocator
+// zigMethods are those of std.heap.wasm_allocator, which is also the page allocator
 // under Zig's arenas and its debug allocator. They take a context first and a
 // return address last, and a slice is two parameters.
 var zigMethods = map[string]known{
@@ -19,11 +20,22 @@ var zigMethods = map[string]known{
 
 const zig = "Zig"
 
+// zigMethod returns the last part of a name, if that is of one of the allocator's
+// functions. Zig 0.16 renamed the type.
+func zigMethod(name string) string {
+	for _, prefix := range []string{"heap.WasmAllocator.", "heap.BrkAllocator."} {
+		if method, ok := strings.CutPrefix(name, prefix); ok {
+			return method
+		}
+	}
+	return ""
+}
+
 func findZig(s *search) {
+	s.findZigByCode()
 	for f, name := range s.names {
-		method, inAllocator := strings.CutPrefix(name, "heap.WasmAllocator.")
-		k, ok := zigMethods[method]
-		if !inAllocator || !ok {
+		k, ok := zigMethods[zigMethod(name)]
+		if !ok {
 			continue
 		}
 		// Debug builds pass an error trace before all else.
@@ -42,9 +54,6 @@ func findZig(s *search) {
 			s.checkZigResize(h)
 		}
 	}
-	if i := slices.IndexFunc(s.matches(), func(h *match) bool { return h.family == zig && h.Role == Malloc }); i >= 0 {
-		s.checkZigCopies(s.matches()[i])
-	}
 }
 
 // checkZigResize withdraws resize where the compiler calls it directly. It needs
@@ -59,10 +68,8 @@ func (s *search) checkZigResize(h *match) {
 			break
 		}
 	}
-	if direct := s.outsiders(s.callers(h.Func)); len(direct) > 0 {
+	if len(s.outsiders(s.callers(h.Func))) > 0 {
 		s.doubt(h.Func, h.Role, "it is called without the block's address")
-		s.warn("Zig's resize is called without an address in %s, so a block that is resized without moving may keep its old size in the figures; build with -O Debug for exact figures",
-			list(direct))
 	}
 }
 
@@ -70,53 +77,66 @@ func (s *search) checkZigResize(h *match) {
 // size class.
 const zigListBytes = 13 * 4
 
-// checkZigCopies warns of functions that write the allocator's arrays themselves.
+// checkZigCopies warns of the functions that do the allocator's work themselves.
 // ReleaseFast inlines free into most of its callers.
-func (s *search) checkZigCopies(alloc *match) {
-	// alloc pops a block off a free list, or moves the end of the used part of a page.
-	var lists, ends []int32
-	for _, f := range s.filter(func(f uint32) bool { return f == alloc.Func || s.names[f] == "heap.WasmAllocator.allocBigPages" }) {
-		for _, st := range s.flow(f).stores {
-			if base := staticStores(&flow{stores: []store{st}}); st.value.from == 0 {
-				lists = append(lists, base...)
-			} else {
-				ends = append(ends, base...)
+func (s *search) checkZigCopies() {
+	lists, ends := s.zigArrays()
+	if len(lists) == 0 {
+		return
+	}
+	var freeing, allocating, resizing []uint32
+	for _, f := range s.outsiders(s.filter(func(f uint32) bool {
+		return s.refersTo(f, func(address int32) bool { return inZigArray(address, lists) })
+	})) {
+		if len(s.writesTo(f, ends)) > 0 {
+			allocating = append(allocating, f)
+		} else if !s.flow(f).whole || len(s.writesTo(f, lists)) > 0 {
+			freeing = append(freeing, f)
+		}
+	}
+	// resize writes nothing. All that it leaves in a caller is the arithmetic of the classes.
+	for _, f := range s.outsiders(s.filter(s.hasZigClasses)) {
+		if !slices.Contains(freeing, f) && !slices.Contains(allocating, f) {
+			resizing = append(resizing, f)
+		}
+	}
+	for f, doubted := range s.doubtful {
+		if doubted.Role == Realloc && (zigMethod(s.names[f]) != "" || s.hasZigClasses(f)) {
+			resizing = append(slices.DeleteFunc(resizing, func(g uint32) bool { return g == f }), s.outsiders(s.callers(f))...)
+		}
+	}
+	s.suspect(freeing, "Zig's free is inlined into %s, so blocks that are freed there stay live in the figures; %s", keepZigApart)
+	s.suspect(allocating, "Zig's alloc is inlined into %s, so blocks that are allocated there are not counted, and any freed there stay live; %s", keepZigApart)
+	s.suspect(resizing, "Zig's resize is used without an address in %s, so a block that is resized without moving may keep its old size in the figures; %s", keepZigApart)
+}
+
+// zigArrays returns where the allocator's arrays start. alloc takes a block off one of
+// the lists, or moves one of the ends of the used parts of pages.
+func (s *search) zigArrays() (lists, ends []int32) {
+	for _, h := range s.matches() {
+		if h.family != zig || h.Role != Malloc {
+			continue
+		}
+		for _, f := range append(slices.Collect(maps.Keys(s.outline(h.Func).callees)), h.Func) {
+			if f != h.Func && !s.grows(f) {
+				continue
+			}
+			for _, st := range s.flow(f).stores {
+				if st.value.from == 0 {
+					lists = append(lists, staticTargets(st)...)
+				} else {
+					ends = append(ends, staticTargets(st)...)
+				}
 			}
 		}
 	}
-	if len(lists)+len(ends) > maxCopies {
-		return
-	}
-	var freeing, allocating []uint32
-	for _, f := range s.outsiders(s.filter(func(f uint32) bool { return s.refersTo(f, lists) })) {
-		if !s.flow(f).whole || len(s.writesTo(f, lists)) > 0 {
-			freeing = append(freeing, f)
-		}
-		if len(s.writesTo(f, ends)) > 0 {
-			allocating = append(allocating, f)
-		}
-	}
-	const remedy = "build with -O Debug for exact figures, or try ReleaseSafe"
-	if len(freeing) > 0 {
-		s.warn("Zig's free is inlined into %s, so blocks that are freed there stay live in the figures; %s", list(freeing), remedy)
-	}
-	if len(allocating) > 0 {
-		s.warn("Zig's alloc is inlined into %s, so blocks that are allocated there are not counted; %s", list(allocating), remedy)
-	}
+	slices.Sort(lists)
+	slices.Sort(ends)
+	return slices.Compact(lists), slices.Compact(ends)
 }
 
 func inZigArray(address int32, arrays []int32) bool {
 	return slices.ContainsFunc(arrays, func(base int32) bool { return address >= base && address-base < zigListBytes })
-}
-
-// refersTo reports whether a function has the address of a place in the arrays.
-func (s *search) refersTo(f uint32, arrays []int32) bool {
-	for r := s.m.Instrs(f); r.Next(); {
-		if (r.Op == wasmbin.I32Const || r.Op == wasmbin.I32Store) && inZigArray(int32(r.A), arrays) {
-			return true
-		}
-	}
-	return false
 }
 
 // writesTo returns a function's stores to the arrays. An index has to be a size

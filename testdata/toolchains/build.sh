@@ -48,10 +48,14 @@ $EMCC4 -O3 -flto $cxx -o emcc4++-lto.wasm
 
 $ZIG cc -target wasm32-wasi -O2 -g known.c -o zig-cc.wasm
 drop_dwarf zig-cc.wasm
-for mode in Debug ReleaseSafe ReleaseFast; do
+for mode in Debug ReleaseSafe ReleaseFast ReleaseSmall; do
   $ZIG build-exe -target wasm32-wasi -O $mode -fno-strip known.zig -femit-bin="$scratch/zig.wasm"
   cp "$scratch/zig.wasm" zig-$mode.wasm
   drop_dwarf zig-$mode.wasm
+done
+for program in vtable objects; do
+  $ZIG build-exe -target wasm32-wasi -O ReleaseFast -fstrip known-$program.zig -femit-bin="$scratch/zig.wasm"
+  cp "$scratch/zig.wasm" zig-$program.wasm
 done
 
 rust="--edition 2021 -C opt-level=3 -C strip=debuginfo known.rs"
@@ -60,4 +64,10 @@ for lto in off fat; do
   $RUSTC $rust --target wasm32-unknown-unknown -C lto=$lto -o rust-unknown-lto-$lto.wasm
   $RUSTC $rust --target wasm32-unknown-unknown -C lto=$lto --cfg bump -o rust-bump-lto-$lto.wasm
 done
+rust="--edition 2021 -C strip=debuginfo --target wasm32-unknown-unknown known.rs --cfg boxes --cfg bindgen"
+$RUSTC $rust -C opt-level=z -C lto=fat --cfg classes -o rust-classes.wasm
+$RUSTC $rust -C opt-level=z --cfg classes --cfg apart -o rust-classes-apart.wasm
+$RUSTC $rust -C opt-level=3 -C lto=off --cfg counting -o rust-counting-lto-off.wasm
+$RUSTC $rust -C opt-level=z -C lto=fat --cfg counting -o rust-counting-lto-fat.wasm
+$RUSTC $rust -C opt-level=0 --cfg bump -o rust-bump-O0.wasm
 chmod 644 ./*.wasm

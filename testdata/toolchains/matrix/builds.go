@@ -20,7 +20,7 @@ func tool(variable, usual string) string { return cmp.Or(os.Getenv(variable), us
 // compilations lists the ways to compile the known programs. All of them keep names.
 func compilations() (steps []step) {
 	add := func(name string, commands ...string) {
-		steps = append(steps, step{strings.NewReplacer(" -", "-", " ", "-", "=", "-").Replace(name), commands})
+		steps = append(steps, step{strings.NewReplacer(" --cfg ", "-", " -", "-", " ", "-", "=", "-").Replace(name), commands})
 	}
 	clang, emcc, zig := tool("CLANG", "clang")+" --target=wasm32-wasi", tool("EMCC4", "emcc"), tool("ZIG", "zig")
 	for _, flags := range []string{"-O0", "-O2", "-Oz", "-O2 -flto"} {
@@ -32,7 +32,7 @@ func compilations() (steps []step) {
 			add("c-emcc "+malloc+" "+flags, emcc+" --profiling-funcs -sALLOW_MEMORY_GROWTH known.c -o OUT -sMALLOC="+malloc+" "+flags)
 		}
 	}
-	for _, allocator := range []string{"default", "counting", "classes", "bump"} {
+	for _, allocator := range []string{"default", "counting", "classes", "classes --cfg apart", "bump"} {
 		for _, flags := range [][2]string{{"0", "off"}, {"3", "off"}, {"3", "fat"}, {"s", "thin"}, {"z", "fat"}} {
 			add(fmt.Sprintf("rust %s O%s lto %s", allocator, flags[0], flags[1]), fmt.Sprintf(
 				"%s --edition 2021 --target wasm32-unknown-unknown -C strip=debuginfo known.rs -o OUT --cfg boxes --cfg bindgen --cfg %s -C opt-level=%s -C lto=%s",

@@ -1,0 +1,125 @@
+package allocator
+
+import (
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// Zig's allocator adds a word to each size, for the link of a free list, and rounds that
+// up to a power of two. The logarithm indexes its arrays. This file recognises its
+// methods by that, in any optimised build, and whichever parameters they have left.
+const (
+	zigLink = 4
+	// zigPageRounding is added to a large size to count its pages.
+	zigPageRounding = 65536 + zigLink - 1
+	maxZigMethod    = 1500 // bytes
+)
+
+// hasZigClasses reports whether a function works out a size class as the allocator does.
+func (s *search) hasZigClasses(f uint32) bool {
+	return s.mentions(f, zigPageRounding) && s.outline(f).numbers[zigPageRounding] && s.outline(f).ops[wasmbin.I32Clz]
+}
+
+func (s *search) findZigByCode() {
+	candidates := s.filter(func(f uint32) bool {
+		return len(s.m.Funcs[f].Body) <= maxZigMethod && s.hasZigClasses(f) && s.takesI32s(f) && s.flow(f).whole
+	})
+	found := false
+	for _, f := range candidates {
+		found = s.addZigAlloc(f) || found
+	}
+	if !found {
+		return
+	}
+	for _, f := range candidates {
+		s.addZigFree(f)
+		s.addZigResize(f)
+	}
+}
+
+// takesI32s reports whether a function has a few i32 parameters, and at most an i32 result.
+func (s *search) takesI32s(f uint32) bool {
+	const most = 7
+	signature := s.m.Signature(f)
+	return len(signature.Params) <= most && signature.IsI32(len(signature.Params), min(len(signature.Results), 1))
+}
+
+// zigLengths returns the parameters to which a function adds the link, in order.
+func zigLengths(fl *flow) (lengths []Param) {
+	for _, sum := range fl.sums {
+		if sum.offset == zigLink {
+			lengths = append(lengths, Arg(int(sum.index)))
+		}
+	}
+	slices.Sort(lengths)
+	return slices.Compact(lengths)
+}
+
+func isByClass(st store) bool { return st.address.from&fromLog != 0 && len(staticTargets(st)) > 0 }
+
+// addZigAlloc recognises a function that writes only the arrays, and calls nothing but
+// the function that takes pages.
+func (s *search) addZigAlloc(f uint32) bool {
+	fl := s.flow(f)
+	lengths, stores, calls := zigLengths(fl), heapStores(fl), s.returningCalls(fl)
+	if len(lengths) != 1 || !slices.ContainsFunc(stores, isByClass) || len(calls) == 0 && !s.grows(f) ||
+		slices.ContainsFunc(stores, func(st store) bool { return len(staticTargets(st)) == 0 }) ||
+		slices.ContainsFunc(calls, func(c call) bool { return c.indirect || !s.grows(c.callee) }) ||
+		!fl.returns.all(func(t term) bool { return t.offset == 0 && (t.source == opaque || t.source == result) }) {
+		return false
+	}
+	for _, c := range calls {
+		s.parts[c.callee] = true
+	}
+	s.addByCode(f, Hook{Role: Malloc, Size: lengths[0]}, zig, "alloc")
+	return true
+}
+
+// addZigFree recognises a function that only puts a parameter on a list, and that tests
+// nothing but what the size class depends on.
+func (s *search) addZigFree(f uint32) {
+	fl := s.flow(f)
+	stores := heapStores(fl)
+	i := slices.IndexFunc(stores, isByClass)
+	if i < 0 || len(s.m.Signature(f).Results) > 0 || len(s.returningCalls(fl)) > 0 {
+		return
+	}
+	ptr, class := stores[i].value.param(0), stores[i].address.from
+	// Safety checks test the address too.
+	strays := func(g guard) bool {
+		return g.condition.from == 0 || g.condition.from&^(class|stores[i].value.from) != 0
+	}
+	if ptr != 0 && !slices.ContainsFunc(fl.guards, strays) && !slices.ContainsFunc(stores, func(st store) bool {
+		return !st.address.dependsOn(ptr) && (!isByClass(st) || st.value.param(0) != ptr)
+	}) {
+		s.addByCode(f, Hook{Role: Free, Ptr: ptr}, zig, "free")
+	}
+}
+
+// addZigResize recognises a function that only compares the classes of two lengths, and
+// the remap that is built on it.
+func (s *search) addZigResize(f uint32) {
+	fl := s.flow(f)
+	lengths := zigLengths(fl)
+	if len(lengths) != 2 || len(s.m.Signature(f).Results) == 0 || len(heapStores(fl))+len(s.returningCalls(fl)) > 0 {
+		return
+	}
+	remap := Hook{Role: Realloc, Ptr: fl.returns.param(0), Size: lengths[1], Tentative: true}
+	if remap.Ptr != 0 {
+		s.addByCode(f, remap, zig, "remap")
+		return
+	}
+	if resize := zigMethods["resize"]; len(s.m.Signature(f).Params) == resize.params && resize.Size == lengths[1] {
+		s.addByCode(f, resize.Hook, zig, "resize")
+	}
+	for _, caller := range s.callers(f) {
+		fl := s.flow(caller)
+		if calls := s.returningCalls(fl); len(calls) == 1 && len(heapStores(fl)) == 0 && s.takesI32s(caller) {
+			remap.Ptr, remap.Size = fl.returns.param(0), calls[0].arg(lengths[1]).param(0)
+			if remap.Ptr != 0 && remap.Size != 0 && remap.Ptr != remap.Size {
+				s.addByCode(caller, remap, zig, "remap")
+			}
+		}
+	}
+}
