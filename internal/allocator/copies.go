@@ -71,9 +71,10 @@ func (s *search) doesNothing(h *match) bool {
 }
 
 // warnEmptyFree deals with a free that does nothing, as in a bump allocator. Its copies
-// leave no trace. Unoptimised code keeps its calls, and so does C from another file.
+// leave no trace. C keeps its calls from another file, and in a module without a stack
+// pointer no compiler has had a say.
 func (s *search) warnEmptyFree(h *match) {
-	if h.family == rust || len(s.callers(h.Func)) == 0 {
+	if h.family == rust || len(s.callers(h.Func)) == 0 && s.findStackPointer() != 0 {
 		s.warn("%s does nothing, so the compiler may have dropped its calls, and freed blocks then stay live in the figures; for exact figures, have it write a volatile variable, and keep it from being inlined",
 			s.list([]uint32{h.Func}))
 	}

@@ -78,7 +78,7 @@ func (s *search) clearsBinsInHelper(f uint32) bool {
 		if len(s.m.Funcs[helper].Body) > maxPart {
 			continue
 		}
-		if o := s.outline(helper); o.ops[wasmbin.I32Rotl] && o.numbers[-2] && o.shared(s.outline(f)) > 0 {
+		if s.hasBinMask(helper) && s.outline(helper).shared(s.outline(f)) > 0 {
 			return true
 		}
 	}
@@ -123,7 +123,7 @@ func (s *search) findDlmallocParts(malloc uint32) {
 			}
 		}
 		chunk := Arg(len(s.m.Signature(f).Params) - 2) // then comes its size
-		if fl.reads(chunk, chunkToMem+sizeWord) && fl.reads(chunk, 0) && !fl.reads(chunk, forwardLink) && s.clearsBins(f) &&
+		if fl.reads(chunk, chunkToMem+sizeWord) && fl.reads(chunk, 0) && !fl.reads(chunk, forwardLink) && s.reaches(f, 2, s.hasBinMask) &&
 			s.hooks[f] == nil && !s.outline(f).callees[malloc] && len(disposers) < maxCopies {
 			disposers = append(disposers, f)
 		}
@@ -134,11 +134,10 @@ func (s *search) findDlmallocParts(malloc uint32) {
 	}
 }
 
-// clearsBins reports whether a function, or one that it calls, has the rotated mask that
-// clears the bit of an empty bin.
-func (s *search) clearsBins(f uint32) bool {
-	const steps = 2
-	return s.reaches(f, steps, func(g uint32) bool { return s.outline(g).ops[wasmbin.I32Rotl] && s.outline(g).numbers[-2] })
+// hasBinMask reports whether a function has the rotated mask that clears the bit of an
+// empty bin.
+func (s *search) hasBinMask(f uint32) bool {
+	return s.outline(f).ops[wasmbin.I32Rotl] && s.outline(f).numbers[-2]
 }
 
 // findChunkSplitters looks at the callers of dispose_chunk, which gives back a

@@ -47,11 +47,39 @@ func (s *search) warnNoFree() {
 	inC := freed[libc] || freed[dlmalloc] || freed[emmalloc]
 	for _, family := range families {
 		isC := family == libc || family == dlmalloc || family == emmalloc
-		if !freed[family] && !freed[user] && (!isC || !inC) {
+		if !freed[family] && !freed[user] && (!isC || !inC) && s.mayFree(family) {
 			s.suspect(sources[family], "nothing was found that frees the blocks of %s, so all of them count as live; if a function frees them, name it with --hook free=FUNC; if that one is inlined, then %s",
 				s.remedy(family))
 		}
 	}
+}
+
+// mayFree reports whether a module could free a family's blocks, though no hook does. A
+// program that never calls free is linked without it, and all its blocks are truly live.
+// That can be told of the allocators whose free has to sort a block into a bin.
+func (s *search) mayFree(family string) bool {
+	var sorters []uint32
+	switch family {
+	case dlmalloc:
+		sorters = s.filter(func(f uint32) bool { return s.mentions(f, smallBinEnd-1, smallBinEnd) && s.hasBinMask(f) })
+	case emmalloc:
+		sorters = s.filter(s.classifies)
+	case zig:
+		lists, _ := s.zigArrays() // whatever writes them is warned of
+		return len(lists) == 0
+	default:
+		return true
+	}
+	own := s.below(s.matches())
+	for i := 0; i < len(sorters); i++ {
+		if !own[sorters[i]] {
+			return true
+		}
+		if !s.isHook(sorters[i]) {
+			sorters = append(sorters, slices.DeleteFunc(s.callers(sorters[i]), func(f uint32) bool { return slices.Contains(sorters, f) })...)
+		}
+	}
+	return len(sorters) == 0
 }
 
 // inside reports whether f runs only as a part of a hook.

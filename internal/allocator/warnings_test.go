@@ -65,6 +65,35 @@ func TestAFreeThatDoesNothing(t *testing.T) {
 	expect(t, find(t, m, namesOf(m)), []string{"malloc #0 size=0", "free #1 ptr=0"})
 }
 
+func TestAProgramThatNeverFrees(t *testing.T) {
+	for name, free := range map[string]string{"clang-O0": "dlfree", "emcc3-emmalloc": "free", "zig-ReleaseSafe": "heap.WasmAllocator.free"} {
+		t.Run(name, func(t *testing.T) {
+			m := fixture(t, name)
+			m.Exports = nil
+			f := slices.Index(namesOf(m), free)
+			// A linker drops all that is never called. Here that is all but what malloc needs.
+			s := newSearch(m, nil)
+			first := slices.IndexFunc(find(t, m, nil).Hooks, func(h Hook) bool { return !h.Forwards && h.Role.Allocates() && h.Ptr == 0 })
+			needed := s.below([]*match{{Hook: find(t, m, nil).Hooks[first]}})
+			freeing := m.Funcs[f].Body
+			for i := range m.Funcs {
+				if !needed[uint32(i)] && m.Funcs[i].Body != nil {
+					m.Funcs[i].Body = body().Op(wasmbin.Unreachable, wasmbin.End).Bytes
+				}
+			}
+			if plan := find(t, m, nil); plan.Missing() != nil || len(allWarnings(plan)) > 0 {
+				t.Errorf("without free, the warnings are %q: %v", allWarnings(plan), plan.Missing())
+			}
+			// With a result, the function is no free, but one into which free is inlined.
+			m.Types = append(m.Types, wasmbin.FuncType{Params: m.Signature(uint32(f)).Params, Results: []wasmbin.ValType{wasmbin.I64}})
+			m.Funcs[f].Type, m.Funcs[f].Body = uint32(len(m.Types)-1), freeing
+			if got := allWarnings(find(t, m, nil)); len(got) != 1 || !strings.Contains(got[0], " live") {
+				t.Errorf("with free inlined, the warnings are %q", got)
+			}
+		})
+	}
+}
+
 func TestAFreeIsNotFollowedIntoAGeneralFunction(t *testing.T) {
 	m := fixture(t, "rust-bump-O0")
 	for _, h := range find(t, m, namesOf(m)).Hooks {
