@@ -14,13 +14,14 @@ import (
 	"github.com/heapsample/heapsample/internal/folded"
 	"github.com/heapsample/heapsample/internal/pproffmt"
 	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/sampler/heapreport"
 	"github.com/heapsample/heapsample/tree"
 )
 
 var convertVerb = verb{
 	name:     "convert",
 	operands: "FILE... -o OUT",
-	summary:  "Merge profiles, or rewrite them for pprof or a flame graph",
+	summary:  "Merge profiles, or rewrite them as a web page, for pprof or as folded stacks",
 	example:  "heapsample convert app.heapprofile -o app.pb.gz",
 	setup: func(flags *pflag.FlagSet) func(console, []string) error {
 		output := flags.StringP("output", "o", "", "write `OUT`, whose name ends in "+formatEndings)
@@ -53,7 +54,10 @@ func convert(c console, paths []string, output string, labels labelFilter, hide 
 	return save(hide.hidden(p))
 }
 
-const formatEndings = ".heapprofile, .pb.gz (pprof) or .folded"
+const (
+	pageExtension = ".html"
+	formatEndings = ".heapprofile, .html, .pb.gz (pprof) or .folded"
+)
 
 type saveFunc func(*tree.Profile) error
 
@@ -64,6 +68,8 @@ func saverFor(c console, path string, inputs []string) (saveFunc, error) {
 	switch {
 	case strings.HasSuffix(path, ".heapprofile"):
 		write = chromefmt.Write
+	case strings.HasSuffix(path, pageExtension):
+		write = func(w io.Writer, p *tree.Profile) error { return heapreport.WritePage(w, p, tree.Timeline{}) }
 	case strings.HasSuffix(path, ".pb.gz"):
 		write = writePprof
 	case strings.HasSuffix(path, ".folded"):

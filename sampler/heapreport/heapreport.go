@@ -8,6 +8,7 @@ import (
 	"bufio"
 	"io"
 
+	"github.com/heapsample/heapsample/internal/page"
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -26,4 +27,11 @@ func WriteSummary(w io.Writer, p *tree.Profile, others ...*tree.Profile) error {
 // stacked by site, under a line for the size of linear memory.
 func WriteTimeline(w io.Writer, title string, timeline tree.Timeline) error {
 	return report.TimelineSVG(w, title, timeline)
+}
+
+// WritePage writes a profile as one HTML page that needs no network: the summary,
+// the account, a flame graph that zooms and searches, the sizes of blocks, and the
+// timeline unless that is empty.
+func WritePage(w io.Writer, p *tree.Profile, timeline tree.Timeline) error {
+	return page.Page{Profile: p, Timeline: timeline}.Write(w)
 }
