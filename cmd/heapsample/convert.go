@@ -59,6 +59,9 @@ const (
 	formatEndings = ".heapprofile, .html, .pb.gz (pprof) or .folded"
 )
 
+// isPage reports whether an output's name asks for the HTML page.
+func isPage(path string) bool { return strings.HasSuffix(path, pageExtension) }
+
 type saveFunc func(*tree.Profile) error
 
 // saverFor checks an output path before any work is done. The function that it
@@ -68,7 +71,7 @@ func saverFor(c console, path string, inputs []string) (saveFunc, error) {
 	switch {
 	case strings.HasSuffix(path, ".heapprofile"):
 		write = chromefmt.Write
-	case strings.HasSuffix(path, pageExtension):
+	case isPage(path):
 		write = func(w io.Writer, p *tree.Profile) error { return heapreport.WritePage(w, p, tree.Timeline{}) }
 	case strings.HasSuffix(path, ".pb.gz"):
 		write = writePprof

@@ -55,7 +55,11 @@ func (r *run) write(view tree.View, snapshot string) (report.File, error) {
 		return report.File{}, err
 	}
 	path := r.outputs.path(view, snapshot)
-	if err := atomicfile.Write(path, func(w io.Writer) error { return chromefmt.Write(w, p) }); err != nil {
+	fill := func(w io.Writer) error { return chromefmt.Write(w, p) }
+	if isPage(path) {
+		fill = func(w io.Writer) error { return heapreport.WritePage(w, p, r.recording.Timeline()) }
+	}
+	if err := atomicfile.Write(path, fill); err != nil {
 		return report.File{Profile: p}, err
 	}
 	return report.File{Profile: p, Path: path}, nil

@@ -144,6 +144,7 @@ func (in *inspection) serve() {
 		hint = ", and add that address under Configure"
 	}
 	in.say("listening on %s; open chrome://inspect%s", address, hint)
+	in.say("for a browser: http://%s/debug/pprof/", address)
 	in.say("for pprof: go tool pprof http://%s/debug/pprof/heap", address)
 }
 

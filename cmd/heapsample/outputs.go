@@ -48,14 +48,18 @@ func (o outputs) path(view tree.View, snapshot string) string {
 	if view == o.views[0] && snapshot == "" {
 		return o.main
 	}
-	path := strings.TrimSuffix(o.main, profileExtension)
+	extension := profileExtension
+	if isPage(o.main) {
+		extension = pageExtension
+	}
+	path := strings.TrimSuffix(o.main, extension)
 	if snapshot != "" {
 		path += "." + fileNamePart(snapshot)
 	}
 	if view != o.views[0] {
 		path += "." + string(view)
 	}
-	return path + profileExtension
+	return path + extension
 }
 
 // fileNamePart makes a snapshot's name safe within a file's name: it cannot lead to

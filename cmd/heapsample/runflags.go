@@ -39,7 +39,7 @@ type runFlags struct {
 func newRunFlags(set *pflag.FlagSet) *runFlags {
 	f := &runFlags{set: set, interval: 512 << 10, views: viewsFlag{tree.Live}}
 	set.Var(&f.interval, "interval", "mean bytes between samples, or \"exact\" for every block")
-	set.StringVarP(&f.output, "output", "o", "", "write the profile to this `file` (default MODULE.heapprofile, in this folder)")
+	set.StringVarP(&f.output, "output", "o", "", "write the profile to this `file`, as a web page if it ends in .html (default MODULE.heapprofile, in this folder)")
 	set.Var(&f.views, "view", "live, peak, total, growth, a comma list, or all; further views go beside the first")
 	set.StringVar(&f.timeline, "timeline", "", "also chart the heap over time, in a .svg or .json `file`")
 	set.DurationVar(&f.every, "every", 0, "also write a numbered snapshot this often, as in 10s (SIGUSR1 asks for one)")
@@ -62,7 +62,7 @@ func newRunFlags(set *pflag.FlagSet) *runFlags {
 func (f *runFlags) options() sampler.Options {
 	options := sampler.Options{
 		Interval: int64(f.interval), Depth: f.depth, KeepClosed: true,
-		IncludeFreed: slices.Contains(f.views, tree.Total) || f.inspect.on(), Timeline: f.timeline != "",
+		IncludeFreed: slices.Contains(f.views, tree.Total) || f.inspect.on(), Timeline: f.timeline != "" || isPage(f.output),
 	}
 	if f.set.Changed("seed") {
 		options.Seed = &f.seed

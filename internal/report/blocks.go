@@ -45,7 +45,7 @@ func BlocksOf(p *tree.Profile) (Blocks, error) {
 	for _, s := range p.Samples {
 		k := key{s.Node.Frame, s.Size}
 		if s.Size == 0 && s.Bytes > 0 {
-			if !views[p.View].ownBytes || s.Objects <= 0 {
+			if !wordsOf(p.View).ownBytes || s.Objects <= 0 {
 				return Blocks{}, fmt.Errorf("the %s view does not keep the sizes of blocks; give a profile of the live view", Text(string(p.View)))
 			}
 			k.size, b.Means = int64(max(1, min(math.Round(s.Bytes/s.Objects), 1<<62))), true
@@ -108,7 +108,7 @@ func LargestBlock(p *tree.Profile) string {
 			largest = s
 		}
 	}
-	if !views[p.View].ownBytes || largest.Size < least || float64(largest.Size) < share*p.Root.Total().Bytes {
+	if !wordsOf(p.View).ownBytes || largest.Size < least || float64(largest.Size) < share*p.Root.Total().Bytes {
 		return ""
 	}
 	return fmt.Sprintf("the largest block is %s, from %s", bytesize.Format(float64(largest.Size)), shortName(largest.Node.Frame))

@@ -41,6 +41,8 @@ func Headline(p *tree.Profile) string {
 	switch {
 	case p.View == tree.Growth:
 		return fmt.Sprintf("%s (%.0f bytes in %s)", text, total.Bytes, countOf(total.Samples, "step"))
+	case p.Interval == 1 && len(p.Warnings) > 0: // unsampled, but not to be called exact
+		return fmt.Sprintf("%s (%.0f bytes in %s)", text, total.Bytes, countOf(int64(total.Objects), "block"))
 	case p.Interval == 1:
 		return fmt.Sprintf("%s (%s%.0f bytes in %s)", text, Exactly(p), total.Bytes, countOf(int64(total.Objects), "block"))
 	case p.Interval == 0:

@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	_ "embed" // for the protocol
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -15,6 +15,14 @@ import (
 
 	"github.com/heapsample/heapsample/sampler"
 )
+
+const jsonType = "application/json; charset=UTF-8"
+
+// protocol describes the methods that a session answers. Clients such as
+// chrome-remote-interface fetch it before they connect.
+//
+//go:embed protocol.json
+var protocol []byte
 
 // A Target is one entry in chrome://inspect: a whole profiler, or one instance.
 type Target struct {
@@ -97,14 +105,11 @@ func (in *Inspector) Close() error {
 func (in *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) { in.guarded.ServeHTTP(w, r) }
 
 func (in *Inspector) route(w http.ResponseWriter, r *http.Request) {
-	// Unlike r.URL, this still has the prefix that http.StripPrefix took.
-	full := r.URL
-	if u, err := url.ParseRequestURI(r.RequestURI); err == nil {
-		full = u
-	}
-	clean := path.Clean(full.EscapedPath())
+	clean := path.Clean(askedURL(r).EscapedPath())
 	if strings.HasSuffix(clean, "/json/version") {
 		sendJSON(w, map[string]string{"Browser": "heapsample", "Protocol-Version": "1.3"})
+	} else if strings.HasSuffix(clean, "/json/protocol") {
+		send(w, jsonType, protocol)
 	} else if prefix, ok := strings.CutSuffix(strings.TrimSuffix(clean, "/list"), "/json"); ok {
 		sendJSON(w, in.list(r, prefix))
 	} else if e := in.find(path.Base(clean)); e != nil {
@@ -153,5 +158,5 @@ func (in *Inspector) list(r *http.Request, prefix string) []map[string]string {
 
 func sendJSON(w http.ResponseWriter, value any) {
 	body, _ := json.Marshal(value) // strings cannot fail
-	send(w, "application/json; charset=UTF-8", body)
+	send(w, jsonType, body)
 }

@@ -116,7 +116,7 @@ func TestRecordingsHonourTheirParameters(t *testing.T) {
 			}
 		}
 	}
-	if got, want := string(c.call("Runtime.getHeapUsage", "{}")), fmt.Sprintf(`{"totalSize":%d,"usedSize":1500}`, r.plugin.Memory().Size()); got != want {
+	if got, want := string(c.call("Runtime.getHeapUsage", "{}")), fmt.Sprintf(`{"backingStorageSize":0,"embedderHeapUsedSize":0,"totalSize":%d,"usedSize":1500}`, r.plugin.Memory().Size()); got != want {
 		t.Errorf("the heap's size is %s, want %s", got, want)
 	}
 

@@ -20,8 +20,7 @@ import (
 
 const maxSeconds = 24 * 60 * 60
 
-// writePprof ignores the parameters that only mean something to Go's own heap, such as gc.
-func (h profiles) writePprof(body *bytes.Buffer, w http.ResponseWriter, r *http.Request, allocs bool) error {
+func (h profiles) writePprof(body *bytes.Buffer, w http.ResponseWriter, r *http.Request, request request, allocs bool) error {
 	var wait time.Duration
 	if text := r.URL.Query().Get("seconds"); text != "" {
 		seconds, err := strconv.Atoi(text)
@@ -31,7 +30,8 @@ func (h profiles) writePprof(body *bytes.Buffer, w http.ResponseWriter, r *http.
 		wait = time.Duration(seconds) * time.Second
 	}
 	pooled := allocs || wait > 0
-	p, err := h.pprof(allocs, pooled)
+	take := func() (*profile.Profile, error) { return h.pprof(allocs, pooled, request.prepare(r, h.recording)) }
+	p, err := take()
 	if err != nil {
 		return err
 	}
@@ -39,13 +39,17 @@ func (h profiles) writePprof(body *bytes.Buffer, w http.ResponseWriter, r *http.
 		if err := sleep(w, r, wait); err != nil {
 			return err
 		}
-		after, err := h.pprof(allocs, pooled)
+		after, err := take()
 		if err != nil {
 			return err
 		}
 		if p, err = subtract(after, p); err != nil {
 			return err
 		}
+	}
+	if request.text {
+		writeLegacy(body, p)
+		return nil
 	}
 	return p.Write(body)
 }
@@ -76,12 +80,13 @@ func subtract(after, before *profile.Profile) (*profile.Profile, error) {
 
 // pprof takes a profile that can be subtracted from a later one, stack by stack,
 // as scrapers do.
-func (h profiles) pprof(allocs, pooled bool) (*profile.Profile, error) {
+func (h profiles) pprof(allocs, pooled bool, warnings []string) (*profile.Profile, error) {
 	// Live comes first, so that each of its blocks is in the total too.
 	now, q := time.Now(), sampler.Query{View: tree.Live, Lines: true, Plumbing: h.options.Plumbing}
 	live, err := h.recording.Snapshot(q)
 	if err == nil {
 		steady(live, pooled)
+		live.Warnings = append(live.Warnings, warnings...)
 	} else if !allocs || !errors.Is(err, sampler.ErrNoView) { // some runtimes have only totals
 		return nil, err
 	}

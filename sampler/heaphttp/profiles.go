@@ -1,8 +1,8 @@
 // Package heaphttp serves heap profiles over HTTP while the program runs.
 //
-// [Profiles] serves a recording to "go tool pprof", Pyroscope, Parca and curl. An
-// [Inspector] also lets Chrome DevTools attach and make recordings of its own.
-// Both go by the end of the request's path, so they work under any prefix.
+// [Profiles] serves a recording to a browser, "go tool pprof", Pyroscope, Parca and
+// curl. An [Inspector] also lets Chrome DevTools attach and make recordings of its
+// own. Both go by the end of the request's path, so they work under any prefix.
 package heaphttp
 
 import (
@@ -11,9 +11,12 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/heapsample/heapsample/chromefmt"
+	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -41,11 +44,13 @@ func (o Options) query(view tree.View) sampler.Query {
 // Profiles returns a handler for snapshots of a recording. Mount it on a subtree,
 // such as /debug/pprof/, in which it serves:
 //
+//	(the folder)      a page with the summary and a flame graph; ?view=VIEW chooses the view
 //	heap              pprof's format, showing inuse_space by default
 //	allocs            the same for scrapers: alloc_space by default, instances added up
-//	VIEW.heapprofile  DevTools' format; VIEW is live, peak, total, growth or oom
+//	VIEW.heapprofile  DevTools' format; VIEW is a [tree.View], such as live, peak or total
 //
-// The first two take ?seconds=N, and then give the change over that time. Their
+// Each takes ?debug=1 for text, and ?gc=1 to have guests collect their garbage first.
+// heap and allocs take ?seconds=N, and then give the change over that time. Their
 // alloc_space and alloc_objects need [sampler.Options.IncludeFreed]: without it,
 // heap leaves them out and allocs is an error.
 func Profiles(recording *sampler.Recording, options Options) http.Handler {
@@ -61,46 +66,91 @@ type profiles struct {
 	options   Options
 }
 
-const profileNames = "heap, allocs, or VIEW.heapprofile, where VIEW is live, peak, total, growth or oom"
+// profileNames lists what can be asked for.
+func profileNames() string {
+	return fmt.Sprint("heap, allocs, or VIEW.heapprofile, where VIEW is one of ", report.Views())
+}
+
+// A request is what the parameters of Go's own profiles ask for.
+type request struct {
+	text    bool // debug=1
+	collect bool // gc=1
+}
+
+// parseRequest is as lenient as net/http/pprof: what is not a number is 0.
+func parseRequest(r *http.Request) request {
+	on := func(name string) bool {
+		n, _ := strconv.Atoi(r.URL.Query().Get(name))
+		return n > 0
+	}
+	return request{text: on("debug"), collect: on("gc")}
+}
+
+// prepare makes the collection that is asked for, and returns any warning about it.
+func (q request) prepare(r *http.Request, recording *sampler.Recording) []string {
+	if !q.collect {
+		return nil
+	}
+	return collect(r.Context(), recording)
+}
 
 func (h profiles) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var body bytes.Buffer // so that a failure can still set the status
 	var err error
-	name := path.Base(r.URL.Path)
+	name, request, index := path.Base(r.URL.Path), parseRequest(r), false
 	switch view, isChrome := strings.CutSuffix(name, ".heapprofile"); {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
 		err = refuse(http.StatusMethodNotAllowed, "profiles can only be read; use GET")
 	case name == "heap" || name == "allocs":
-		err = h.writePprof(&body, w, r, name == "allocs")
+		err = h.writePprof(&body, w, r, request, name == "allocs")
 		name += ".pb.gz"
 	case isChrome:
-		err = h.writeChrome(&body, r, tree.View(view))
+		err = h.writeChrome(&body, r, request, tree.View(view))
+	case isIndex(r.URL.Path):
+		index, err = true, h.writeIndex(&body, r, request)
 	default:
-		err = refuse(http.StatusNotFound, "there is no profile %.60q; ask for %s", name, profileNames)
+		err = refuse(http.StatusNotFound, "there is no profile %.60q; ask for %s", name, profileNames())
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		fail(w, err)
-		return
+	case request.text:
+		send(w, "text/plain; charset=utf-8", body.Bytes())
+	case index:
+		send(w, "text/html; charset=utf-8", body.Bytes())
+	default:
+		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
+		send(w, "application/octet-stream", body.Bytes())
 	}
-	w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", name))
-	send(w, "application/octet-stream", body.Bytes())
 }
 
-func (h profiles) writeChrome(body *bytes.Buffer, r *http.Request, view tree.View) error {
-	switch view {
-	case tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory:
-	default:
-		return refuse(http.StatusNotFound, "there is no view %.60q; ask for %s", view, profileNames)
-	}
-	if r.URL.Query().Has("seconds") {
-		return refuse(http.StatusBadRequest, `a .heapprofile takes no seconds; fetch two, and compare them with "heapsample diff"`)
-	}
-	p, err := h.recording.Snapshot(h.options.query(view))
+func (h profiles) writeChrome(body *bytes.Buffer, r *http.Request, request request, view tree.View) error {
+	p, err := h.snapshot(r, request, view)
 	if err != nil {
 		return err
 	}
+	if request.text {
+		writeTable(body, p)
+		return nil
+	}
 	return chromefmt.Write(body, p)
+}
+
+// snapshot takes one view, for the index or a .heapprofile.
+func (h profiles) snapshot(r *http.Request, request request, view tree.View) (*tree.Profile, error) {
+	if !slices.Contains(report.Views(), view) {
+		return nil, refuse(http.StatusNotFound, "there is no view %.60q; ask for %s", view, profileNames())
+	}
+	if r.URL.Query().Has("seconds") {
+		return nil, refuse(http.StatusBadRequest, `only heap and allocs take seconds; fetch two .heapprofile files, and compare them with "heapsample diff"`)
+	}
+	warnings := request.prepare(r, h.recording)
+	p, err := h.recording.Snapshot(h.options.query(view))
+	if err == nil {
+		p.Warnings = append(p.Warnings, warnings...)
+	}
+	return p, err
 }
 
 // A refusal is an error with an HTTP status.

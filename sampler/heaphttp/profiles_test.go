@@ -98,7 +98,8 @@ func TestRefusals(t *testing.T) {
 		status       int
 		says         string
 	}{
-		{"GET", "/debug/pprof/", 404, "heap, allocs"},
+		{"GET", "/debug/pprof/mutex", 404, "heap, allocs"},
+		{"GET", "/debug/pprof/?view=best", 404, `no view "best"`},
 		{"GET", "/debug/pprof/profile?seconds=10", 404, `no profile "profile"`}, // scrapers ask by default
 		{"GET", "/best.heapprofile", 404, `no view "best"`},
 		{"GET", "/.heapprofile", 404, "no view"},

@@ -2,6 +2,7 @@ package heaphttp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -111,7 +112,10 @@ func encode(value any) []byte {
 // call returns a method's result as JSON, or nil for an empty one.
 func (s *session) call(method string, params json.RawMessage) ([]byte, error) {
 	switch method {
-	case "Runtime.enable", "Runtime.disable", "HeapProfiler.enable", "HeapProfiler.collectGarbage":
+	case "Runtime.enable", "Runtime.disable", "HeapProfiler.enable":
+		return nil, nil
+	case "HeapProfiler.collectGarbage":
+		s.collectGarbage()
 		return nil, nil
 	case "Runtime.getIsolateId":
 		return encode(object{"id": s.target.id}), nil
@@ -151,6 +155,15 @@ func (s *session) ready() {
 	}
 }
 
+// collectGarbage succeeds even if a guest has yet to collect, since the request stands.
+func (s *session) collectGarbage() {
+	if recording := cmp.Or(s.recording, s.target.Recording); recording != nil {
+		for _, warning := range collect(s.target.listed, recording) {
+			s.warn(warning)
+		}
+	}
+}
+
 func (s *session) heapUsage() ([]byte, error) {
 	if s.target.Recording == nil {
 		return nil, errors.New("the heap's size is not recorded")
@@ -159,7 +172,8 @@ func (s *session) heapUsage() ([]byte, error) {
 	if a := s.target.Recording.Account(); a != nil {
 		used, total = a.Live.Bytes, a.Size
 	}
-	return encode(object{"usedSize": used, "totalSize": total}), nil
+	// The protocol requires the last two, which are for memory that a guest does not have.
+	return encode(object{"usedSize": used, "totalSize": total, "embedderHeapUsedSize": 0, "backingStorageSize": 0}), nil
 }
 
 func (s *session) start(params json.RawMessage) error {

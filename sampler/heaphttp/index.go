@@ -1,0 +1,67 @@
+package heaphttp
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/page"
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// isIndex takes the path that a handler sees, which is empty below http.StripPrefix.
+func isIndex(urlPath string) bool {
+	return urlPath == "" || strings.HasSuffix(urlPath, "/") || path.Base(urlPath) == "pprof"
+}
+
+// writeIndex writes the page of one view, with links to all else that can be had.
+func (h profiles) writeIndex(body *bytes.Buffer, r *http.Request, request request) error {
+	views := slices.DeleteFunc(report.Views(), func(view tree.View) bool { return h.recording.Available(view) != nil })
+	shown := tree.View(r.URL.Query().Get("view"))
+	if shown == "" {
+		shown = append(views, tree.Live)[0] // with none to give, the live view says why
+	}
+	p, err := h.snapshot(r, request, shown)
+	if err != nil {
+		return err
+	}
+	if request.text {
+		writeTable(body, p)
+		return nil
+	}
+
+	index := page.Page{Profile: p, Timeline: h.recording.Timeline()}
+	folder := "./"
+	if asked := askedURL(r).EscapedPath(); !strings.HasSuffix(asked, "/") {
+		folder += path.Base(asked) + "/" // a browser would take the last part for a file's name
+	}
+	download := func(name string) {
+		index.Downloads = append(index.Downloads, page.Link{Text: name, Address: folder + name})
+	}
+	if slices.Contains(views, tree.Live) {
+		download("heap")
+		download("heap?debug=1")
+	}
+	if slices.Contains(views, tree.Total) {
+		download("allocs")
+		download("allocs?debug=1")
+	}
+	for _, view := range views {
+		index.Views = append(index.Views, page.Link{Text: string(view), Address: "?view=" + string(view), Current: view == shown})
+		download(string(view) + ".heapprofile")
+	}
+	return index.Write(body)
+}
+
+// askedURL is the URL as the client sent it. Unlike r.URL, it still has the prefix
+// that http.StripPrefix took.
+func askedURL(r *http.Request) *url.URL {
+	if u, err := url.ParseRequestURI(r.RequestURI); err == nil {
+		return u
+	}
+	return r.URL
+}
