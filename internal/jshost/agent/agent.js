@@ -164,4 +164,4 @@ class Agent {
   }
 }
 
-module.exports = { Agent };
+exports.Agent = Agent;

@@ -86,4 +86,4 @@ class Countdown {
   }
 }
 
-module.exports = { Countdown };
+exports.Countdown = Countdown;

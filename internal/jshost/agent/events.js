@@ -11,15 +11,15 @@ function quote(text) {
   return stringify(`${text}`.slice(0, LONGEST_TEXT));
 }
 
-/** Returns a field for bytes. @param {Uint8Array} bytes */
-function quoteBytes(bytes) {
+/** @param {Uint8Array} bytes */
+function base64(bytes) {
   let text = '';
   for (let i = 0; i < bytes.length; i += 3) {
     const bits = (bytes[i] << 16) | (bytes[i + 1] << 8) | bytes[i + 2];
     text += BASE64[bits >> 18] + BASE64[(bits >> 12) & 63] +
       (i + 1 < bytes.length ? BASE64[(bits >> 6) & 63] : '=') + (i + 2 < bytes.length ? BASE64[bits & 63] : '=');
   }
-  return `"${text}"`;
+  return text;
 }
 
 class Events {
@@ -41,6 +41,11 @@ class Events {
    */
   add(kind, fields) {
     if (!this.#closed) this.#unsent += fields === '' ? `["${kind}"]\n` : `["${kind}",${fields}]\n`;
+  }
+
+  /** Returns a field for bytes. @param {Uint8Array} bytes */
+  quoteBytes(bytes) {
+    return `"${(this.#platform.base64 ?? base64)(bytes)}"`;
   }
 
   flush() {
@@ -73,4 +78,5 @@ class Events {
   }
 }
 
-module.exports = { Events, quote, quoteBytes };
+exports.Events = Events;
+exports.quote = quote;

@@ -3,7 +3,7 @@
 // members are what a plug-in may use.
 
 const { Countdown } = require('./countdown.js');
-const { quote, quoteBytes } = require('./events.js');
+const { quote } = require('./events.js');
 
 /** @typedef {import('./types.js').Plugin} Plugin */
 
@@ -102,7 +102,7 @@ class Guest {
    * @param {number} what @param {number} a @param {number} b @param {Uint8Array} [bytes] At most 32 MiB.
    */
   tell(what, a, b, bytes) {
-    this.#send('runtime', `${what | 0},${a >>> 0},${b >>> 0},${bytes ? quoteBytes(bytes) : '""'}`);
+    this.#send('runtime', `${what | 0},${a >>> 0},${b >>> 0},${bytes ? this.#agent.events.quoteBytes(bytes) : '""'}`);
   }
 
   /**
@@ -246,4 +246,6 @@ class Guest {
   }
 }
 
-module.exports = { Guest, PAGE, SAME_LIMIT };
+exports.Guest = Guest;
+exports.PAGE = PAGE;
+exports.SAME_LIMIT = SAME_LIMIT;

@@ -106,4 +106,5 @@ class Heap {
   }
 }
 
-module.exports = { Heap, newSharedState };
+exports.Heap = Heap;
+exports.newSharedState = newSharedState;

@@ -128,4 +128,4 @@ class Heaps {
   }
 }
 
-module.exports = { Heaps };
+exports.Heaps = Heaps;

@@ -111,4 +111,5 @@ class Modules {
   }
 }
 
-module.exports = { Modules, NOTE_SECTION };
+exports.Modules = Modules;
+exports.NOTE_SECTION = NOTE_SECTION;

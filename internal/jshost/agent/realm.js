@@ -139,4 +139,4 @@ function wrapRealm(agent, realm) {
   wrapMemory(agent, realm.WebAssembly);
 }
 
-module.exports = { wrapRealm };
+exports.wrapRealm = wrapRealm;

@@ -22,4 +22,5 @@ function replaceClass(owner, name, construct) {
   Object.defineProperty(value.prototype, 'constructor', { value });
 }
 
-module.exports = { replaceClass, replaceFunction };
+exports.replaceClass = replaceClass;
+exports.replaceFunction = replaceFunction;

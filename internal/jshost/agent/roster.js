@@ -35,4 +35,4 @@ class Roster {
   }
 }
 
-module.exports = { Roster };
+exports.Roster = Roster;

@@ -183,4 +183,4 @@ class Stacks {
   }
 }
 
-module.exports = { Stacks };
+exports.Stacks = Stacks;

@@ -30,6 +30,7 @@
  * @property {() => number} [wantedInterval] Asked after every few KiB allocated, which is how a new
  *   recording reaches a busy thread. An idle one is reached through Agent.setInterval.
  * @property {(limit: number) => CallSite[]} [callSites] Captures the stack without the app's Error.
+ * @property {(bytes: Uint8Array) => string} [base64] Is quicker than the agent's own.
  */
 
 /**
@@ -91,5 +92,3 @@
 /** @typedef {'snapshot' | 'failure' | 'end'} Moment */
 
 /** @typedef {NodeJS.CallSite} CallSite V8's own description of a frame. */
-
-module.exports = {};

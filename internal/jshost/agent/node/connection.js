@@ -1,0 +1,129 @@
+'use strict';
+// A thread's connection to heapsample: a Unix socket that is read and written without the event
+// loop, so that nothing is lost if the thread spins, blocks or is killed.
+//
+// It carries the event stream, and requests. A request is a line with a JSON object, and then as
+// many bytes as its "length" says. The answer is a 32-bit little-endian length, and that many bytes.
+
+const { openSync, readSync, writeSync } = require('node:fs');
+const { Socket } = require('node:net');
+
+const { connect } = Socket.prototype;
+const { stringify } = JSON;
+
+class Connection {
+  #settings;
+  #identity;
+  #on;
+  /** @type {Socket | undefined} Kept so that the descriptor stays open. */
+  #socket;
+  #descriptor = -1;
+  #name = '';
+  /** @type {number | undefined} */
+  #intervalFile;
+  #interval = new DataView(new ArrayBuffer(8));
+
+  /**
+   * It connects when it is first used: most processes never run wasm.
+   * @param {import('./index.js').Settings} settings
+   * @param {import('./workers.js').Identity} identity
+   * @param {{opened(): void, lost(): void}} on
+   */
+  constructor(settings, identity, on) {
+    this.#settings = settings;
+    this.#identity = identity;
+    this.#on = on;
+  }
+
+  #open() {
+    if (this.#socket) return;
+    const socket = new Socket().on('error', () => {}).pause();
+    // A Unix socket is connected, or has failed, by the time that this returns.
+    Reflect.apply(connect, socket, [this.#settings.socket]);
+    this.#socket = socket.unref();
+    const handle = /** @type {any} */ (socket)._handle;
+    if (!(handle?.fd >= 0) || handle.setBlocking(true) !== 0) return this.#on.lost();
+    this.#descriptor = handle.fd;
+    const { process, script, threads, connected } = this.#identity;
+    connected[0] = 1;
+    this.#name = Buffer.from(this.#ask({ request: 'join', process, script, threads }) ?? []).toString();
+    this.#on.opened();
+  }
+
+  /**
+   * Runs some reads and writes. If heapsample has gone, the app goes on without it.
+   * @template T @param {() => T} transfer
+   */
+  #use(transfer) {
+    this.#open();
+    try {
+      return this.#descriptor >= 0 ? transfer() : undefined;
+    } catch (error) {
+      if (error instanceof RangeError) throw error; // the stack is full
+      this.#descriptor = -1;
+      this.#on.lost();
+      return undefined;
+    }
+  }
+
+  /** @param {number} length */
+  #read(length) {
+    const bytes = new Uint8Array(length);
+    for (let done = 0; done < length;) {
+      try {
+        const count = readSync(this.#descriptor, bytes, done, length - done, null);
+        if (count === 0) throw new Error('heapsample has gone');
+        done += count;
+      } catch (error) {
+        if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'EINTR') throw error;
+      }
+    }
+    return bytes;
+  }
+
+  /** Returns the answer to a request, or nothing if that is empty. @param {object} request @param {Uint8Array} [body] */
+  #ask(request, body) {
+    return this.#use(() => {
+      writeSync(this.#descriptor, `${stringify({ ...request, length: body?.length ?? 0 })}\n`);
+      for (let done = 0; body && done < body.length;) done += writeSync(this.#descriptor, body, done);
+      const length = new DataView(this.#read(4).buffer).getUint32(0, true);
+      return length > 0 ? this.#read(length) : undefined;
+    });
+  }
+
+  name() {
+    this.#open();
+    return this.#name;
+  }
+
+  /** @param {string} lines */
+  send(lines) {
+    this.#use(() => writeSync(this.#descriptor, lines));
+  }
+
+  /** @param {Uint8Array} wasm @param {import('../types.js').Request} module */
+  rewrite(wasm, module) {
+    return this.#ask({ request: 'rewrite', module }, wasm);
+  }
+
+  settle() {
+    this.#ask({ request: 'settle' });
+  }
+
+  /** Says that a worker has ended while its process runs on. @param {number} thread */
+  workerEnded(thread) {
+    if (this.#identity.connected[0]) this.#ask({ request: 'worker ended', threads: [thread] });
+  }
+
+  /** Returns nothing if the file cannot be read. */
+  wantedInterval() {
+    try {
+      this.#intervalFile ??= openSync(this.#settings.intervalFile, 'r');
+      return readSync(this.#intervalFile, this.#interval, 0, 8, 0) === 8 ? this.#interval.getFloat64(0, true) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+}
+
+exports.Connection = Connection;
