@@ -58,7 +58,9 @@ const (
 
 // inputs has, for each kind of input, the function that makes its guest.
 var inputs = map[input]func(*run) guest{
-	moduleInput: newWazeroGuest,
+	moduleInput:  newWazeroGuest,
+	scriptInput:  newNodeGuest,
+	commandInput: newNodeGuest,
 }
 
 // flagInputs lists the flags that apply only to some inputs.

@@ -29,7 +29,9 @@ var runVerb = verb{
 			r := &run{runFlags: f, console: c, messages: newMessages(c.err), path: operands[0], args: operands[1:]}
 			r.input = classify(r.path, flags.ArgsLenAtDash() == 0)
 			code, err := r.all()
-			if err != nil {
+			if own, ok := errors.AsType[exitCode](err); ok {
+				return own
+			} else if err != nil {
 				fmt.Fprintln(r.messages, "heapsample:", printable(err))
 				return exitCode(exitError)
 			} else if code != 0 {

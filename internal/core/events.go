@@ -15,6 +15,8 @@ type Event struct {
 	Kind    probe.Kind
 	A, B, C uint32
 	Size    uint64
+	// Data is what an agent's plug-in has sent with a Runtime event.
+	Data []byte
 
 	// An allocation comes in one of two ways. If DrawnAt is 0, Count is the instance's
 	// count of bytes, and the ledger decides whether the block is a sample. Otherwise the

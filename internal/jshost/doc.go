@@ -15,7 +15,7 @@
 // key of a rewritten module. Lines and columns count from 1.
 //
 //	hello VERSION                                the first record
-//	instance INSTANCE PROGRAM HEAP SHARED SIZE STACK
+//	instance INSTANCE PROGRAM HEAP SHARED SIZE
 //	hold HEAP                                    this thread has a shared memory
 //	left INSTANCE                                the engine has collected the instance
 //	gone HEAP                                    or this thread's Memory object
@@ -31,17 +31,13 @@
 // of a shared heap take their sequence numbers from one counter, and the reader puts their
 // records in that order. In any other heap the number is 0.
 //
-//	alloc HOOK ADDRESS BYTES ARENA INTERVAL STACK SIZE   a block, sampled at that interval
-//	fail HOOK BYTES STACK
-//	free ADDRESS
-//	move ADDRESS                                 a realloc begins
-//	moved ADDRESS FAILED                         and ends
-//	release ARENA
-//	grow BYTES SIZE BY-SCRIPT STACK              the size is 0 if the memory refused
-//	runtime WHAT A B BASE64                      for the Go side of a plug-in
+//	event KIND A B C BYTES INTERVAL STACK SIZE   a probe's event; zeros at the end are left out
+//	runtime WHAT A B BASE64                      from a plug-in, for its runtime's Go side
 //	born KEY BYTES INTERVAL STACK TYPE           an object of the second heap
 //	died KEY
-//	collection BEGINS                            of the second heap
+//	collection PHASE                             "begins", "ends", "current" or "stale"
 //
-// SIZE is that of linear memory, in bytes. A flag is 0 or 1.
+// KIND, A, B, C and BYTES are as package probe defines them. In a growth of memory, C is 1
+// if a script asked for it. INTERVAL is the one at which a block was sampled, or 0 if it was
+// not. SIZE is that of linear memory, in bytes. A flag is 0 or 1.
 package jshost

@@ -22,6 +22,8 @@ type bucket struct {
 
 	// total is all that was allocated, and grown what was added to linear memory.
 	total, grown tree.Estimate
+	// remains is what processes held as they ended, if that is no longer kept block by block.
+	remains tree.Estimate
 	// keepsTotal says that the bucket stays, for the total view, when its blocks are dead.
 	keepsTotal bool
 	// gauges hold what was live at each of the moments.
@@ -135,7 +137,7 @@ func (b *bucket) needed(r *Recording) bool {
 			return true
 		}
 	}
-	return b.grown.Samples > 0 || (b.keepsTotal && b.total.Samples > 0)
+	return b.grown.Samples > 0 || b.remains.Samples > 0 || (b.keepsTotal && b.total.Samples > 0)
 }
 
 // absorb adds the figures of a bucket that has no live blocks.

@@ -44,7 +44,12 @@ func (n *namer) name(site *stack.Site) namedSite {
 // hidden, unless nothing would remain.
 func (n *namer) frames(sites []*stack.Site) []tree.Frame {
 	frames, hidden := make([]tree.Frame, 0, len(sites)), 0
+	ordinary := func(site *stack.Site) bool { return site.Role&stack.Plumbing == 0 && site != stack.Gap }
+	hidesPlumbing := !n.query.Plumbing && slices.ContainsFunc(sites, ordinary)
 	for _, site := range sites {
+		if hidesPlumbing && site.Role&stack.Plumbing != 0 {
+			continue
+		}
 		named := n.name(site)
 		if hidden == len(frames) {
 			hidden += named.plumbing

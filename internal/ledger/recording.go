@@ -40,6 +40,9 @@ type Recording struct {
 	// interval is the one asked for, and widest the widest at which any sample was drawn.
 	interval, widest interval
 
+	// ended holds the heaps whose processes have ended.
+	ended endings
+
 	programs []Program
 	records  map[*record]struct{}
 	// retired holds what remains of closed heaps.
@@ -140,6 +143,7 @@ func (r *Recording) halt() {
 	r.freeParked()
 	r.stopped = true
 	r.timeline.stop()
+	r.restoreEnded()
 	r.ledger.recordings = slices.DeleteFunc(r.ledger.recordings, func(other *Recording) bool { return other == r })
 	for rec := range r.records {
 		if rec.heap != nil {

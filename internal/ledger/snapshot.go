@@ -133,6 +133,7 @@ func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 	}
 	switch view {
 	case tree.Live:
+		s.entries = r.summedRemains()
 		for rec := range r.records {
 			s.entries = rec.appendLive(s.entries)
 		}

@@ -53,6 +53,9 @@ func (r *rewriter) assemble(out *Module, code []byte, offsets bool) {
 	}
 	standard[wasmbin.CodeSection] = code
 	standard[wasmbin.StartSection] = new(wasmbin.Writer).U32(r.start).Bytes
+	if r.startsLate() {
+		delete(standard, wasmbin.StartSection)
+	}
 	inOrder := func() []wasmbin.Section {
 		sections := slices.Clone(leading)
 		for _, id := range wasmbin.SectionOrder {
@@ -90,7 +93,7 @@ func (r *rewriter) exports(out *Module) *wasmbin.Vector {
 	} {
 		exports.Add().Export(e)
 	}
-	for _, e := range r.exported {
+	for _, e := range slices.Concat(r.exported, r.offered) {
 		exports.Add().Export(wasmbin.Export{Name: out.Name(e.name), Kind: e.kind, Index: e.index})
 	}
 	return &exports

@@ -68,6 +68,9 @@ func (r *rewriter) growBody() *wasmbin.Writer {
 //	  (local.get $count))
 func (r *rewriter) markBody() *wasmbin.Writer {
 	const slot, count, on = 0, 1, 2
+	if r.target != Listener {
+		return withLocals() // the agent writes the filter itself
+	}
 	return withLocals().LocalGet(slot).
 		LocalGet(on).If(wasmbin.FuncRef).GlobalGet(r.marked).Op(wasmbin.Else).RefNull(wasmbin.FuncRef).Op(wasmbin.End).
 		LocalGet(count).TableFill(r.table)

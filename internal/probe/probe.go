@@ -104,6 +104,10 @@ func (m *Module) Original(offset uint32) uint32 {
 
 // A rewriter holds what is appended to each section.
 type rewriter struct {
+	target Target
+	// offered holds the target's own exports.
+	offered []namedExport
+
 	m     *wasmbin.Module
 	hooks []allocator.Hook
 	added map[wasmbin.SectionID]*wasmbin.Vector
@@ -121,6 +125,11 @@ type rewriter struct {
 // debug sections are dropped, since the code has moved. With offsets, it gets a
 // stub of DWARF instead, which makes a runtime keep code offsets for its stacks.
 func Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool, patchers ...func(*Patcher)) (*Module, error) {
+	return Listener.Insert(m, plan, offsets, patchers...)
+}
+
+// Insert is the package's Insert, for any target.
+func (t Target) Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool, patchers ...func(*Patcher)) (*Module, error) {
 	hooks := plan.Hooks
 	if m.Memory == nil {
 		return nil, errors.New("the module has no linear memory, so it has no heap to profile")
@@ -129,7 +138,7 @@ func Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool, patchers ...fu
 		return nil, errors.New("the module already has heapsample's probes; give the original")
 	}
 	r := rewriter{
-		m: m, hooks: hooks,
+		m: m, hooks: hooks, target: t,
 		added: map[wasmbin.SectionID]*wasmbin.Vector{}, probed: map[uint32]int{}, redirect: map[uint32]uint32{},
 	}
 	r.addState()
@@ -148,7 +157,7 @@ func Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool, patchers ...fu
 		return nil, err
 	}
 	out.anchors = anchors
-	r.assemble(out, code, offsets)
+	r.assemble(out, code, offsets && t == Listener)
 	return out, nil
 }
 
@@ -176,7 +185,7 @@ func (r *rewriter) addBody(body []byte) uint32 {
 // addState appends the event function, the globals and the free filter.
 func (r *rewriter) addState() {
 	const constant, mutable = 0, 1
-	r.event = r.addFunc(wasmbin.FuncType{Params: append(i32s(4), wasmbin.I64)}, withLocals())
+	r.event = uint32(len(r.m.Funcs)) // it is the first to be added
 
 	first, globals := uint32(len(r.m.Globals)), r.section(wasmbin.GlobalSection)
 	r.allocated, r.limit, r.parked, r.marked = first, first+1, first+2, first+3
@@ -188,8 +197,18 @@ func (r *rewriter) addState() {
 	globals.Add().Type(wasmbin.FuncRef).Raw(constant).RefFunc(r.event).Op(wasmbin.End)
 
 	r.table = r.m.Tables
-	r.section(wasmbin.TableSection).Add().Type(wasmbin.FuncRef).
-		Limits(wasmbin.Limits{Min: filter.Slots, Max: filter.Slots, HasMax: true})
+	if r.target == Listener {
+		r.addFilter(wasmbin.FuncRef)
+		r.addFunc(eventType, withLocals())
+	} else {
+		r.addFunc(eventType, r.addWayOut())
+	}
+}
+
+var eventType = wasmbin.FuncType{Params: append(i32s(4), wasmbin.I64)}
+
+func (r *rewriter) addFilter(element wasmbin.ValType) {
+	r.section(wasmbin.TableSection).Add().Type(element).Limits(wasmbin.Limits{Min: filter.Slots, Max: filter.Slots, HasMax: true})
 }
 
 // addHook notes a hook for probing, and returns the function that stands for it

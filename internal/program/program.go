@@ -30,6 +30,8 @@ func (noAllocator) Is(target error) bool { return target == ErrNoAllocator }
 type Config struct {
 	// Name is the module's name in profiles.
 	Name string
+	// Target is the kind of host that will run it.
+	Target probe.Target
 	// AmongOthers says that its profiles may have other modules too, so that each of its
 	// frames must name it.
 	AmongOthers bool
@@ -77,7 +79,7 @@ func New(m *wasmbin.Module, config Config) (*Program, error) {
 		patches = append(patches, probe.AddPolls)
 	}
 	// A module that cannot run at all is reported before one that has no allocator.
-	probed, err := probe.Insert(m, found.Plan, symbols.HasLines(), patches...)
+	probed, err := config.Target.Insert(m, found.Plan, symbols.HasLines(), patches...)
 	if err != nil {
 		return nil, err
 	}

@@ -60,6 +60,9 @@ func (p *Program) Own(frames []tree.Frame) []tree.Frame {
 	return frames
 }
 
+// NameExports takes the real names of minified exports, by their names in the module.
+func (p *Program) NameExports(names map[string]string) { p.symbols.NameExports(names) }
+
 // Plumbing is part of stack.Code.
 func (*Program) Plumbing(frame tree.Frame) bool { return symbol.Plumbing(frame) }
 

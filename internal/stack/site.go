@@ -33,6 +33,9 @@ const (
 	// Owner is a function that answers for all that is allocated below it, so that
 	// those requests are not counted.
 	Owner
+	// Plumbing is an engine's or an interpreter's own code. It is hidden wherever it is in a
+	// stack, and not only at the inner end.
+	Plumbing
 )
 
 // A Site is one entry of a stack: a place in some code. Stacks are equal only if

@@ -14,7 +14,8 @@ const RELEASE = -3;
 const GROW = -4;
 const RUNTIME = -5;
 
-const PAGE = 65536;
+/** What memory.grow returns if it is refused. */
+const REFUSED = -1;
 const NO_LIMIT = 2n ** 63n - 1n;
 /** What an event returns to leave the guest's limit as it is. */
 const SAME_LIMIT = NaN;
@@ -28,6 +29,8 @@ class Guest {
   #countdown;
   /** @type {number[]} The sampled blocks that a realloc is at work on. */
   #moving = [];
+  /** Whether Go has heard that the allocator is in use. */
+  #used = false;
   /** @type {Plugin[]} */
   #plugins = [];
 
@@ -53,8 +56,7 @@ class Guest {
     this.#heap.first ??= this;
     if (!note.importsFilter) this.#heap.addFilter(this.added('filter'));
     this.#countdown = this.newCountdown('blocks');
-    const loader = agent.stacks.number(() => agent.stacks.capture());
-    agent.events.send('instance', `${id},${quote(note.program)},${quote(this.#heap.name)},${+note.shared},${this.#size()},${loader}`);
+    agent.events.send('instance', `${id},${quote(note.program)},${quote(this.#heap.name)},${+note.shared},${this.#size()}`);
     this.rearm();
     for (const [name, data] of Object.entries(note.plugins ?? {})) {
       try {
@@ -86,10 +88,11 @@ class Guest {
     return new Countdown(pace, `${config.seed} ${platform.name()} ${this.#id} ${name}`);
   }
 
-  /** Sets the guest's limit from its countdown. */
+  /** Sets the guest's limit from its countdown. The first allocation is always reported. */
   rearm() {
     const limit = this.#countdown.limit(Number(this.added('allocated').value));
-    this.added('limit').value = limit < 2 ** 62 ? BigInt(limit) : NO_LIMIT;
+    if (limit === Infinity) this.added('limit').value = NO_LIMIT;
+    else this.added('limit').value = BigInt(this.#used ? limit : -1);
   }
 
   /** Returns the site of a runtime's own frame, for Plugin.frames. @param {import('./types.js').Frame} frame */
@@ -119,9 +122,13 @@ class Guest {
     this.#add('died', key >>> 0);
   }
 
-  /** Reports that a collection of the second heap begins or ends. @param {boolean} begins */
-  collection(begins) {
-    this.#send('collection', +begins);
+  /**
+   * Reports on a collection of the second heap. After one, "current" says that the guest has not run
+   * since, until "stale" says that it has.
+   * @param {'begins' | 'ends' | 'current' | 'stale'} phase
+   */
+  collection(phase) {
+    this.#send('collection', quote(phase));
   }
 
   /** Whether any plug-in acts before a profile is taken. */
@@ -142,18 +149,19 @@ class Guest {
   event(kind, a, b, c, bytes, count) {
     if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count);
     if (kind === FREE) {
-      if (this.#heap.take(a)) this.#send('free', a >>> 0);
+      if (this.#heap.take(a)) this.#send('event', `${FREE},${a >>> 0}`);
     } else if (kind === MOVE) {
       if (this.#heap.take(a)) {
         this.#moving.push(a >>> 0);
-        this.#send('move', a >>> 0);
+        this.#send('event', `${MOVE},${a >>> 0}`);
       }
-    } else if (kind === RELEASE) {
-      this.#send('release', a >>> 0);
     } else if (kind === GROW) {
-      this.grew((a >>> 0) * PAGE, b !== -1, false);
+      this.grew(a >>> 0, b, false);
     } else if (kind === RUNTIME) {
       this.#runtimeEvent(a, b, c);
+    } else {
+      const stack = kind === RELEASE ? 0 : this.#stack();
+      this.#send('event', `${kind},${a >>> 0},${b >>> 0},${c >>> 0},${bytes},0,${stack},${this.#size()}`);
     }
     return SAME_LIMIT;
   }
@@ -164,10 +172,19 @@ class Guest {
     else this.tell(what, a, b);
   }
 
-  /** Reports a request to grow the memory. @param {number} bytes @param {boolean} granted @param {boolean} byScript */
-  grew(bytes, granted, byScript) {
-    if (!granted && !byScript) this.before('failure');
-    this.#send('grow', `${bytes},${granted ? this.#size() : 0},${+byScript},${this.#stack()}`);
+  /**
+   * Reports a request to grow the memory.
+   * @param {number} pages @param {number} before The pages that there were, or REFUSED. @param {boolean} byScript
+   */
+  grew(pages, before, byScript) {
+    if (before === REFUSED) {
+      if (!byScript) this.before('failure');
+    } else if (before + pages > this.#heap.pagesReported) {
+      this.#heap.pagesReported = before + pages;
+    } else {
+      return; // a probe has seen what a script did for it
+    }
+    this.#send('event', `${GROW},${pages},${before >>> 0},${+byScript},0,0,${this.#stack()},${this.#size()}`);
   }
 
   /**
@@ -180,20 +197,18 @@ class Guest {
     if (move >= 0) {
       this.#moving.splice(move, 1);
       if (failed) this.#heap.add(old);
-      this.#add('moved', `${old},${+failed}`);
     }
-    if (failed) {
-      this.before('failure');
-      this.#add('fail', `${hook},${bytes},${this.#stack()}`);
-    }
+    if (failed) this.before('failure');
     const interval = address === 0 ? 0 : this.#countdown.sample(count, bytes);
-    if (interval > 0) {
-      const fields = `${hook},${address},${bytes},${arena},${interval},${this.#stack()},${this.#size()}`;
-      this.#heap.add(address);
-      this.#add('alloc', fields);
-      if (this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.sampled?.(address, bytes));
+    if (interval > 0 || failed) {
+      const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()}`;
+      if (!failed) this.#heap.add(address);
+      this.#send('event', fields);
+    } else if (move >= 0 || !this.#used) {
+      this.#send('event', `${hook},${address},${old},${arena},${bytes}`);
     }
-    this.#agent.events.flush();
+    this.#used ||= address !== 0;
+    if (interval > 0 && this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.sampled?.(address, bytes));
     this.#agent.checkIn();
     return this.#countdown.limit(count);
   }
@@ -247,5 +262,5 @@ class Guest {
 }
 
 exports.Guest = Guest;
-exports.PAGE = PAGE;
+exports.REFUSED = REFUSED;
 exports.SAME_LIMIT = SAME_LIMIT;

@@ -44,6 +44,8 @@ class Heap {
     this.sharedState = sharedState;
     /** @type {import('./guest.js').Guest | undefined} The first instance, which reports growth by scripts. */
     this.first = undefined;
+    /** The size after the last growth that this thread has reported. */
+    this.pagesReported = 0;
     if (sharedState) this.#use(sharedState.buffer);
   }
 

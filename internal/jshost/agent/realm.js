@@ -3,7 +3,7 @@
 // instance is bound before it runs. Whatever goes wrong is left to the engine to report, with
 // the app's own arguments, so that the app sees the errors that it would have seen.
 
-const { PAGE } = require('./guest.js');
+const { REFUSED } = require('./guest.js');
 const { NOTE_SECTION } = require('./modules.js');
 const { replaceClass, replaceFunction } = require('./replace.js');
 
@@ -119,15 +119,14 @@ function wrapMemory(agent, wasm) {
   });
   replaceFunction(wasm.Memory.prototype, 'grow', (original, memory, args) => {
     const guest = agent.heaps.find(memory)?.first;
-    const bytes = typeof args[0] === 'number' && args[0] < 2 ** 32 ? Math.trunc(args[0]) * PAGE : 0;
-    if (!guest || !(bytes > 0)) return apply(original, memory, args);
-    let granted = false;
+    const pages = typeof args[0] === 'number' && args[0] < 2 ** 32 ? Math.trunc(args[0]) : 0;
+    if (!guest || !(pages > 0)) return apply(original, memory, args);
+    let before = REFUSED;
     try {
-      const before = apply(original, memory, args);
-      granted = true;
+      before = apply(original, memory, args);
       return before;
     } finally {
-      agent.guarded(() => guest.grew(bytes, granted, true));
+      agent.guarded(() => guest.grew(pages, before, true));
     }
   });
 }

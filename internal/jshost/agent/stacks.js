@@ -11,6 +11,8 @@ const { quote } = require('./events.js');
 const SPARE_FRAMES = 16;
 /** With more sites or stacks than this, both sides forget them all. It is below the reader's bound. */
 const MOST_KEPT = 50_000;
+/** The same, for the entries of all the stacks together. */
+const MOST_ENTRIES = 1_000_000;
 /** How far up the stack the scripts that load a module are looked for. */
 const LOADER_FRAMES = 24;
 
@@ -61,6 +63,7 @@ class Stacks {
   /** @type {Map<string, number>} */
   #stacks = new Map();
   #siteCount = 0;
+  #entries = 0;
 
   /** @param {import('./types.js').Platform} platform @param {import('./events.js').Events} events @param {number} depth */
   constructor(platform, events, depth) {
@@ -163,11 +166,11 @@ class Stacks {
    * @param {() => Stack} build Makes the stack from sites that it gets from this object.
    */
   number(build) {
-    if (this.#siteCount > MOST_KEPT || this.#stacks.size > MOST_KEPT) {
+    if (this.#siteCount > MOST_KEPT || this.#stacks.size > MOST_KEPT || this.#entries > MOST_ENTRIES) {
       this.#events.add('forget', '');
       this.#sites.clear();
       this.#stacks.clear();
-      this.#siteCount = 0;
+      this.#siteCount = this.#entries = 0;
     }
     const stack = build();
     if (stack.length === 0 && !stack.truncated) return 0;
@@ -178,6 +181,7 @@ class Stacks {
       id = this.#stacks.size + 1;
       this.#events.add('stack', `${id},${fields}`);
       this.#stacks.set(fields, id);
+      this.#entries += stack.length;
     }
     return id;
   }

@@ -10,6 +10,7 @@ const { Socket } = require('node:net');
 
 const { connect } = Socket.prototype;
 const { stringify } = JSON;
+const { pid } = process;
 
 class Connection {
   #settings;
@@ -44,9 +45,9 @@ class Connection {
     const handle = /** @type {any} */ (socket)._handle;
     if (!(handle?.fd >= 0) || handle.setBlocking(true) !== 0) return this.#on.lost();
     this.#descriptor = handle.fd;
-    const { process, script, threads, connected } = this.#identity;
+    const { connected, ...identity } = this.#identity;
     connected[0] = 1;
-    this.#name = Buffer.from(this.#ask({ request: 'join', process, script, threads }) ?? []).toString();
+    this.#name = Buffer.from(this.#ask({ request: 'join', pid, ...identity }) ?? []).toString();
     this.#on.opened();
   }
 

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/jshost"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// newScriptHost returns the host for a JavaScript engine, as the flags describe it. The app may
+// ask for that many snapshots. The advice is for a profile that has seen no instance.
+func (r *run) newScriptHost(mostSnapshots int64, advice string) (*jshost.Host, error) {
+	symbols := map[string][]byte{}
+	for _, path := range r.symbols {
+		contents, err := os.ReadFile(path)
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			return nil, fmt.Errorf("--symbols %s: %w", path, cause.Err)
+		}
+		symbols[path] = contents
+	}
+	var snapshots atomic.Int64
+	return jshost.New(jshost.Config{
+		Symbols: symbols, Options: allocator.Options{Hooks: r.hooks, Tracing: r.tracing},
+		AllowNoAllocator: slices.Equal(r.views, viewsFlag{tree.Growth}),
+		Cache:            r.cacheFolder(), NoInstance: advice,
+		Warn: func(warning string) { r.note(warning) },
+		Snapshot: func(name string) {
+			if snapshots.Add(1) <= mostSnapshots {
+				r.snapshot(name)
+			} else {
+				r.note(fmt.Sprintf("the app asked for more than %d snapshots, and the rest were not written", mostSnapshots))
+			}
+		},
+	}), nil
+}
+
+// noWasm is the error of a run in which no instance was profiled. The advice is for one in which
+// no module was seen either.
+func noWasm(host *jshost.Host, advice string) error {
+	if warnings := host.Warnings(); len(warnings) > 0 {
+		return noProfile{errors.New("no WebAssembly was profiled, so there is no profile: " + strings.Join(warnings, "; "))}
+	}
+	return noProfile{errors.New("no WebAssembly was instantiated, so there is no profile; " + advice)}
+}

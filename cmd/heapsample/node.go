@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/heapsample/heapsample/internal/jshost"
+	"github.com/heapsample/heapsample/internal/jshost/node"
+	"github.com/heapsample/heapsample/sampler"
+)
+
+const nodeAdvice = "check that the command loads a module, and that it passes NODE_OPTIONS on to Node"
+
+// A nodeGuest is a script, or a command with every Node process below it.
+type nodeGuest struct {
+	r *run
+	// command is the program to start, and its arguments.
+	command  []string
+	host     *jshost.Host
+	launcher *node.Launcher
+}
+
+func newNodeGuest(r *run) guest { return &nodeGuest{r: r} }
+
+// name is that of the script, if the command has one.
+func (g *nodeGuest) name() string {
+	name := filepath.Base(g.r.path)
+	for _, arg := range g.r.args {
+		if name == "node" && classify(arg, true) == scriptInput {
+			name = filepath.Base(arg)
+		}
+	}
+	return strings.TrimSuffix(name, filepath.Ext(name))
+}
+
+func (g *nodeGuest) prepare(ctx context.Context) (err error) {
+	r := g.r
+	if r.input == commandInput {
+		g.command, err = findCommand(ctx, r.path, r.args)
+	} else {
+		g.command, err = scriptCommand(ctx, r.path, r.args)
+	}
+	if err != nil {
+		return err
+	}
+	g.host, err = r.newScriptHost(math.MaxInt64, nodeAdvice)
+	return err
+}
+
+func findCommand(ctx context.Context, name string, args []string) ([]string, error) {
+	path, err := exec.LookPath(name)
+	if cause, ok := errors.AsType[*exec.Error](err); ok {
+		return nil, fmt.Errorf("%s: %w; give a command, a script or a .wasm module", name, cause.Err)
+	}
+	if filepath.Base(path) == "node" {
+		_, err = node.Major(ctx, path)
+	}
+	return append([]string{name}, args...), err
+}
+
+func scriptCommand(ctx context.Context, script string, args []string) ([]string, error) {
+	_, err := os.Stat(script)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("%s: %w; give the path of a script", script, cause.Err)
+	}
+	path, err := node.Find()
+	if err == nil {
+		_, err = node.Major(ctx, path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", script, err)
+	}
+	return append([]string{"node", "--", script}, args...), nil
+}
+
+func (g *nodeGuest) start(options sampler.Options) (*sampler.Recording, error) {
+	recording, err := g.host.Start(options)
+	if err != nil {
+		return nil, err
+	}
+	if g.launcher != nil {
+		return recording, g.launcher.Retune()
+	}
+	g.launcher, err = node.New(g.host, g.r.inspect.on())
+	return recording, err
+}
+
+// run passes signals on, and waits: the app may take its time to end, or choose not to.
+func (g *nodeGuest) run(signals <-chan os.Signal) (int, error) {
+	cmd := g.launcher.Command(g.command[0], g.command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = g.r.in, g.r.out, g.r.err
+	cmd.WaitDelay = time.Second // for streams that are not files, and that a process left behind keeps open
+	if err := cmd.Start(); err != nil {
+		return 0, noProfile{err}
+	}
+	g.launcher.Root(cmd.Process.Pid)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = cmd.Wait() // its state says how it ended
+	}()
+	for interrupts := 0; ; {
+		select {
+		case received := <-signals:
+			if received == os.Interrupt {
+				interrupts++
+			}
+			// Ctrl-C has reached the app already, and to some a second means "quit at once".
+			if received != os.Interrupt || interrupts > 1 || !node.InForeground() {
+				_ = cmd.Process.Signal(received) // it fails only if the app has ended
+			}
+		case <-done:
+			return g.ended(cmd.ProcessState)
+		}
+	}
+}
+
+// ended returns the exit code, as a shell would give it.
+func (g *nodeGuest) ended(state *os.ProcessState) (int, error) {
+	g.launcher.Close()
+	code := state.ExitCode()
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		code = g.r.stoppedBy(status.Signal())
+	}
+	if g.host.SawWasm() {
+		return code, nil
+	}
+	err := noWasm(g.host, nodeAdvice)
+	if code == 0 {
+		return 0, err
+	}
+	g.r.say("%s", err)
+	return code, noProfile{exitCode(code)}
+}
+
+func (g *nodeGuest) close() error {
+	if g.launcher != nil {
+		g.launcher.Close()
+	}
+	if g.host == nil {
+		return nil
+	}
+	return g.host.Close()
+}

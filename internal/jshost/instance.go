@@ -1,0 +1,174 @@
+package jshost
+
+import (
+	"context"
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/core"
+	"github.com/heapsample/heapsample/internal/ledger"
+	"github.com/heapsample/heapsample/internal/probe"
+	"github.com/heapsample/heapsample/internal/stack"
+)
+
+// mostInstances bounds the instances and the heaps that there may be at one time. An engine
+// runs out of address space first.
+const mostInstances = 50_000
+
+// An instance passes one instance's records to the core. It is the Scene of its own events.
+type instance struct {
+	*core.Instance
+	module *module
+	heap   *heap
+	labels []ledger.Label
+	// used says that the ledger has heard of a call to the allocator.
+	used bool
+	// objects is its thread in the second heap, or nil.
+	objects *ledger.Thread
+
+	// trace and size belong to the event that is being handled.
+	trace *stack.Trace
+	size  int64
+}
+
+// Trace is part of core.Scene.
+func (in *instance) Trace(own *stack.Trace) *stack.Trace {
+	if own != nil {
+		return own
+	}
+	return in.trace
+}
+
+// MemorySize is part of core.Scene.
+func (in *instance) MemorySize() int64 { return in.size }
+
+func (in *instance) leave() {
+	in.Leave()
+	if in.objects != nil {
+		in.objects.Leave()
+	}
+}
+
+func (s *Stream) readInstance(r *record) {
+	id, m, name, shared, size := r.u32(), s.readModule(r), r.text(), r.flag(), r.memorySize()
+	if r.err != nil {
+		return
+	}
+	h := s.host
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s.instances[id] != nil || h.instances >= mostInstances {
+		r.failf("the instance is defined twice, or is one too many")
+		return
+	}
+	hp := s.heapNamed(name, shared, r)
+	if r.err != nil {
+		return
+	}
+	if s.held[hp] == 0 {
+		s.hold(hp)
+	}
+	if !m.added {
+		m.added = h.ledger.Add(m.program) == nil // it fails only when nothing is recorded any more
+	}
+	in := &instance{module: m, heap: hp, labels: s.labels, size: size}
+	in.Instance = core.Join(h.ledger, m.program, core.Place{Memory: hp, Size: size, Labels: s.labels, Scene: in})
+	s.instances[id], h.sawWasm = in, true
+	hp.add(in)
+}
+
+// readChange reads a record about a heap, and has it applied in its turn.
+func (s *Stream) readChange(kind string, r *record) {
+	id, sequence := r.u32(), r.u32()
+	c := change{kind: kind}
+	switch kind {
+	case "event":
+		c.Event = core.Event{Kind: probe.Kind(r.i32()), A: r.u32(), B: r.u32(), C: r.u32(), Size: r.requested(), DrawnAt: r.interval()}
+		c.trace, c.memorySize = s.stacks.readTrace(r), r.memorySize()
+	case "runtime":
+		c.Event, c.trace = core.Event{Kind: probe.Runtime, A: uint32(r.i32()), B: r.u32(), C: r.u32(), Data: r.bytes()}, noStack
+	case "born":
+		c.Event = core.Event{A: r.u32(), Size: uint64(r.memorySize()), DrawnAt: r.interval()}
+		c.trace, c.text = s.stacks.readTrace(r), r.text()
+		if r.err == nil {
+			c.trace = s.withType(c.trace, c.text)
+		}
+	case "died":
+		c.A = r.u32()
+	case "collection":
+		if c.text = r.text(); !slices.Contains([]string{"begins", "ends", "current", "stale"}, c.text) {
+			r.failf("the phase is not known")
+		}
+	}
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	if c.instance = s.instances[id]; c.instance == nil {
+		r.failf("the instance is not defined")
+	}
+	if r.err != nil {
+		return
+	}
+	if hp := c.instance.heap; hp.shared {
+		hp.order.put(sequence, c)
+	} else {
+		c.apply()
+	}
+}
+
+// withType returns a trace that has an object's type as its innermost frame.
+func (s *Stream) withType(trace *stack.Trace, name string) *stack.Trace {
+	return stack.NewTrace([]*stack.Site{s.source.site(plainFrame{name: name}, len(name))}).Below(trace.Sites...)
+}
+
+// A change is a record about a heap.
+type change struct {
+	core.Event
+	kind       string
+	instance   *instance
+	trace      *stack.Trace
+	memorySize int64
+	text       string
+}
+
+func (c *change) apply() {
+	if c.kind != "event" && c.kind != "runtime" {
+		c.applyToObjects()
+		return
+	}
+	const refused, byScript = 1<<32 - 1, 1
+	in := c.instance
+	in.trace, in.size = c.trace, max(in.size, c.memorySize)
+	switch {
+	case c.Kind == probe.Grow && c.B == refused && c.C == byScript && c.trace.InAllocator:
+		return // Emscripten asks for more than it needs, and then for less. If all fails, so does malloc.
+	case c.Kind == probe.Grow && c.B != refused && (int64(c.A)+int64(c.B))*in.module.program.Module.Memory.PageSize() > in.size:
+		in.heap.doubt()
+		return
+	case c.Kind >= probe.Alloc && c.A != 0 && !in.used:
+		in.used = true
+		in.Thread().Heap().NoteUse()
+	}
+	if c.DrawnAt == 0 {
+		c.DrawnAt = core.NotDrawn
+	}
+	in.Handle(context.Background(), &c.Event)
+}
+
+// applyToObjects changes the second heap: that of a collector, which draws on the first.
+func (c *change) applyToObjects() {
+	thread := c.instance.heap.joinObjects(c.instance)
+	// Keys are spread out so that no object seems to lie inside another.
+	objects, address := thread.Heap(), (uint64(c.A)+1)<<32
+	switch {
+	case c.kind == "born":
+		origin := ledger.Origin{Trace: c.trace, Labels: []ledger.Label{{Key: "type", Value: c.text}}}
+		thread.AllocDrawn(ledger.Allocation{Address: address, Size: int64(c.Size)}, c.DrawnAt, origin)
+	case c.kind == "died":
+		objects.Free(address)
+	case c.text == "begins":
+		objects.BeginCollection()
+	case c.text == "ends":
+		objects.EndCollection()
+	default:
+		objects.SetCurrent(c.text == "current")
+	}
+}

@@ -1,0 +1,144 @@
+package node
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	chunkSize  = 32 << 10
+	mostChunks = 512
+	// settleChunks is more than a socket holds, so that a thread which never stops writing cannot
+	// keep settle from returning.
+	settleChunks = 256
+	// pause lets small writes gather, so that an agent does not wake a reader with each.
+	pause = time.Millisecond
+)
+
+// A chunk is some bytes, or a marker to close when all before it have been dealt with.
+type chunk struct {
+	bytes  []byte
+	marker chan struct{}
+}
+
+// An inbox reads ahead on a connection, so that the app need not wait while its module's symbols
+// are read or a snapshot is written. When it is full, the app does wait.
+type inbox struct {
+	conn     *net.UnixConn
+	chunks   chan chunk
+	finished chan struct{}
+	// unread is the rest of the chunk that Read is at, and readAll says that it has come to the end.
+	unread  []byte
+	readAll bool
+
+	// pulling is held from a read of the socket until its bytes are queued.
+	pulling sync.Mutex
+	buffer  [chunkSize]byte
+	ended   bool
+}
+
+func newInbox(conn *net.UnixConn) *inbox {
+	in := &inbox{conn: conn, chunks: make(chan chunk, mostChunks), finished: make(chan struct{})}
+	go in.fill()
+	return in
+}
+
+// fill runs until the connection ends.
+func (in *inbox) fill() {
+	raw, err := in.conn.SyscallConn()
+	for n := 1; err == nil && n > 0; {
+		err = raw.Read(func(descriptor uintptr) bool {
+			n = in.pull(descriptor)
+			return n != nothingYet
+		})
+		if n < chunkSize {
+			time.Sleep(pause)
+		}
+	}
+	in.pulling.Lock()
+	defer in.pulling.Unlock()
+	in.end()
+}
+
+// nothingYet is the count of a read that would have had to wait.
+const nothingYet = -1
+
+// pull queues what the socket has. It returns the number of bytes, which is 0 at the end.
+func (in *inbox) pull(descriptor uintptr) int {
+	in.pulling.Lock()
+	defer in.pulling.Unlock()
+	if in.ended {
+		return 0
+	}
+	n := readNow(descriptor, in.buffer[:])
+	if n > 0 {
+		in.queue(chunk{bytes: bytes.Clone(in.buffer[:n])})
+	} else if n == 0 {
+		in.end()
+	}
+	return n
+}
+
+// end queues an empty chunk.
+func (in *inbox) end() {
+	if !in.ended {
+		in.ended = true
+		in.queue(chunk{})
+	}
+}
+
+func (in *inbox) queue(c chunk) {
+	select {
+	case in.chunks <- c:
+	case <-in.finished:
+	}
+}
+
+// Read is for one goroutine, which must deal with all that it has read before it reads again.
+func (in *inbox) Read(p []byte) (int, error) {
+	for len(in.unread) == 0 {
+		if in.readAll {
+			return 0, io.EOF
+		}
+		c := <-in.chunks
+		if c.marker != nil {
+			close(c.marker)
+		}
+		in.unread, in.readAll = c.bytes, c.bytes == nil && c.marker == nil
+	}
+	n := copy(p, in.unread)
+	in.unread = in.unread[n:]
+	return n, nil
+}
+
+// settle returns when all that the agent has written so far has been dealt with, and its end
+// too, if it has ended.
+func (in *inbox) settle() {
+	if raw, err := in.conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(descriptor uintptr) { // it fails if the connection is closed, and then nothing is left
+			for range settleChunks {
+				if in.pull(descriptor) <= 0 {
+					break
+				}
+			}
+		})
+	}
+	marker := make(chan struct{})
+	in.queue(chunk{marker: marker})
+	select {
+	case <-marker:
+	case <-in.finished:
+	}
+}
+
+// close ends the connection. What has been queued can still be read.
+func (in *inbox) close() { _ = in.conn.Close() }
+
+// finish says that nothing more will be read.
+func (in *inbox) finish() {
+	close(in.finished)
+	in.close()
+}

@@ -1,0 +1,242 @@
+// Package node runs a command with the agent in every Node process below it.
+//
+// The agent comes in through NODE_OPTIONS, from a private temporary folder. Each thread that
+// meets wasm connects to a Unix socket in that folder.
+package node
+
+import (
+	"context"
+	_ "embed"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/heapsample/heapsample/internal/jshost"
+)
+
+// oldest is the oldest major version of Node that the agent runs in.
+const oldest = 20
+
+// pollPeriod is how often an idle agent looks for a new interval.
+const pollPeriod = 50 * time.Millisecond
+
+// The files in a launcher's folder.
+const (
+	socketFile   = "socket"
+	preloadFile  = "preload.cjs"
+	agentFile    = "agent.cjs"
+	intervalFile = "interval"
+	tooOldFile   = "too-old"
+	shimFolder   = "bin"
+)
+
+//go:embed preload.cjs
+var preload []byte
+
+// shim stands first on the PATH of a shell command that sets NODE_OPTIONS, and puts the agent back.
+const shim = `#!/bin/sh
+shims=%s option=%s
+case $PATH in *"$shims:"*) PATH=${PATH%%%%"$shims:"*}${PATH#*"$shims:"} ;; *) exit 127 ;; esac
+case $NODE_OPTIONS in *"$option"*) ;; *) NODE_OPTIONS=$option${NODE_OPTIONS+ $NODE_OPTIONS} ;; esac
+export NODE_OPTIONS
+exec node "$@"
+`
+
+// settings is Settings in agent/node/index.js.
+type settings struct {
+	Socket           string `json:"socket"`
+	Option           string `json:"option"`
+	Preload          string `json:"preload"`
+	Shims            string `json:"shims"`
+	IntervalFile     string `json:"intervalFile"`
+	PollMilliseconds int64  `json:"pollMilliseconds"`
+}
+
+// Find returns the user's Node, or an error if there is none.
+func Find() (string, error) {
+	path, err := exec.LookPath("node")
+	if err != nil {
+		return "", fmt.Errorf("there is no node on PATH; install Node %d or later", oldest)
+	}
+	return path, nil
+}
+
+// Major returns the major version of a Node, or an error if it is too old.
+func Major(ctx context.Context, node string) (int, error) {
+	output, err := exec.CommandContext(ctx, node, "--version").Output()
+	if err != nil {
+		return 0, fmt.Errorf("%s --version failed (%w); put Node %d or later first on PATH", node, err, oldest)
+	}
+	version := strings.TrimSpace(string(output))
+	first, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), ".")
+	major, _ := strconv.Atoi(first)
+	if major < oldest {
+		return 0, fmt.Errorf("%s is Node %.20s, which is too old; put Node %d or later first on PATH", node, version, oldest)
+	}
+	return major, nil
+}
+
+// A Launcher serves the agents of one run.
+type Launcher struct {
+	host     *jshost.Host
+	folder   string
+	settings settings
+	server   *server
+	closing  sync.Once
+	// stopFollowing is nil unless the interval may change.
+	stopFollowing func()
+}
+
+// New makes the folder and the socket. The host must have been started. With retune, agents
+// follow its interval as recordings start and stop.
+func New(host *jshost.Host, retune bool) (_ *Launcher, err error) {
+	if runtime.GOOS == "windows" {
+		return nil, errors.New("profiling under Node needs Linux, macOS or another Unix; on Windows, use WSL")
+	}
+	l := &Launcher{host: host}
+	if l.folder, err = makeFolder(); err != nil {
+		return nil, fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
+	}
+	defer func() {
+		if err != nil {
+			l.Close()
+		}
+	}()
+	// NODE_OPTIONS has quotes and backslashes, and no other escape.
+	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(l.Path(preloadFile))
+	l.settings = settings{
+		Socket: l.Path(socketFile), Option: `--require "` + quoted + `"`, Preload: l.Path(preloadFile), Shims: l.Path(shimFolder),
+	}
+	if retune {
+		l.settings.IntervalFile, l.settings.PollMilliseconds = l.Path(intervalFile), pollPeriod.Milliseconds()
+	}
+	if err := l.writeFiles(); err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: l.settings.Socket, Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	l.server = serve(host, listener)
+	if retune {
+		l.followInterval()
+	}
+	return l, nil
+}
+
+// makeFolder returns a new private folder, whose path is short enough for a socket's.
+func makeFolder() (string, error) {
+	const longest = 64
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil || len(parent) > longest || strings.Contains(parent, ":") {
+		parent = "/tmp"
+	}
+	return os.MkdirTemp(parent, "heapsample-")
+}
+
+// Path returns the path of a file in the launcher's folder, which Close removes.
+func (l *Launcher) Path(name string) string { return filepath.Join(l.folder, name) }
+
+func (l *Launcher) writeFiles() error {
+	agent, err := l.host.Agent("node/index.js", l.settings)
+	if err != nil {
+		return err
+	}
+	forShell := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	return errors.Join(
+		os.WriteFile(l.Path(agentFile), []byte(agent+";\n"), 0o600),
+		os.WriteFile(l.Path(preloadFile), preload, 0o600),
+		os.Mkdir(l.settings.Shims, 0o700),
+		os.WriteFile(filepath.Join(l.settings.Shims, "node"), fmt.Appendf(nil, shim, forShell(l.settings.Shims), forShell(l.settings.Option)), 0o700),
+		l.publishInterval(),
+	)
+}
+
+// publishInterval writes over the interval in place, since agents keep the file open.
+func (l *Launcher) publishInterval() error {
+	interval := l.host.Interval()
+	if l.settings.IntervalFile == "" || interval == 0 {
+		return nil
+	}
+	f, err := os.OpenFile(l.settings.IntervalFile, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(binary.Write(f, binary.LittleEndian, math.Float64bits(float64(interval))), f.Close())
+}
+
+// followInterval lets the agents widen their interval again after a recording has stopped.
+func (l *Launcher) followInterval() {
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	l.stopFollowing = func() {
+		close(stop)
+		<-stopped
+	}
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(5 * pollPeriod):
+				_ = l.publishInterval() // the agents keep the one that they have
+			}
+		}
+	}()
+}
+
+// Retune passes on the interval of a recording that has just started, and gives idle agents
+// the time to see it.
+func (l *Launcher) Retune() error {
+	err := l.publishInterval()
+	time.Sleep(2 * pollPeriod)
+	return err
+}
+
+// Command returns a command whose Node processes will have the agent.
+func (l *Launcher) Command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	options := l.settings.Option
+	if own, ok := os.LookupEnv("NODE_OPTIONS"); ok {
+		options += " " + own
+	}
+	cmd.Env = append(os.Environ(), "NODE_OPTIONS="+options)
+	if strings.Contains(strings.Join(args, " "), "NODE_OPTIONS=") {
+		cmd.Env = append(cmd.Env, "PATH="+l.settings.Shims+":"+os.Getenv("PATH"))
+	}
+	return cmd
+}
+
+// Root names the process that the run lasts as long as. Its heaps stay as they are when it
+// ends, so that a timeline does not finish with a fall.
+func (l *Launcher) Root(pid int) { l.server.root.Store(int64(pid)) }
+
+// Settle returns when all that the agents have sent so far is recorded.
+func (l *Launcher) Settle() { l.server.settle() }
+
+// Close records what the agents have sent, and removes the folder. A process that is still
+// running goes on unprofiled.
+func (l *Launcher) Close() { l.closing.Do(l.close) }
+
+func (l *Launcher) close() {
+	if l.stopFollowing != nil {
+		l.stopFollowing()
+	}
+	if l.server != nil {
+		l.server.close()
+	}
+	if version, err := os.ReadFile(l.Path(tooOldFile)); err == nil {
+		l.host.Warn("a process ran unprofiled under Node %.20s, which is too old; use Node %d or later", version, oldest)
+	}
+	_ = os.RemoveAll(l.folder) // it is the user's own, in a temporary folder
+}

@@ -1,0 +1,31 @@
+package jshost
+
+import (
+	"io/fs"
+
+	"github.com/heapsample/heapsample/internal/program"
+)
+
+// A plugin is JavaScript that runs in the agent beside the instances of some modules, such as
+// those of one language. Attach and Plugin in agent/types.js say what it may do.
+type plugin struct {
+	name string
+	// files has index.js at its top, and any modules that it requires.
+	files fs.FS
+	// data returns what the plug-in is told of a module, as something that encodes to JSON, or
+	// nil if it has nothing to do for that module.
+	data func(*program.Program) any
+}
+
+// plugins has a row for each plug-in.
+var plugins []plugin
+
+func pluginsFor(p *program.Program) map[string]any {
+	chosen := map[string]any{}
+	for _, row := range plugins {
+		if data := row.data(p); data != nil {
+			chosen[row.name] = data
+		}
+	}
+	return chosen
+}
