@@ -7,6 +7,7 @@ import (
 	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
+	"github.com/heapsample/heapsample/internal/runtimes"
 )
 
 // An Event is one call of the probes' event function.
@@ -47,7 +48,7 @@ func (in *Instance) Handle(ctx context.Context, e *Event) {
 		}
 	case probe.Runtime:
 		if in.follower != nil {
-			in.follower.Notice(ctx, int32(e.A), uint64(e.B))
+			in.follower.Notice(ctx, runtimes.Notice{What: int32(e.A), A: e.B, B: e.C, Data: e.Data})
 		}
 	default:
 		if hooks, i := in.program.Hooks, int(e.Kind-probe.Alloc); i >= 0 && i < len(hooks) {

@@ -32,8 +32,7 @@ type Place struct {
 	// Mirror keeps the instance's limit and filter up to date. It is nil if the instance
 	// reports everything, or draws its own samples.
 	Mirror ledger.Mirror
-	// Machine is nil if the instance is out of the host's reach during an event. Its
-	// runtime is then not followed.
+	// Machine is nil if the instance is out of the host's reach during an event.
 	Machine runtimes.Machine
 }
 
@@ -49,7 +48,7 @@ type Scene interface {
 // An Instance passes the events of one instance of a module to the ledger. Each thread
 // of a guest is an instance. Like the guest, it is for one goroutine at a time.
 type Instance struct {
-	runtimes.Machine
+	machine runtimes.Machine
 	program *program.Program
 	scene   Scene
 	thread  *ledger.Thread
@@ -62,20 +61,13 @@ type Instance struct {
 	follower runtimes.Follower
 	// stacks is nil unless the language also keeps its own stack.
 	stacks runtimes.StackReader
-	// current says that the guest has not run since a forced collection.
-	current bool
 }
 
 // Join adds an instance of a program, which must not have run yet.
 func Join(l *ledger.Ledger, p *program.Program, place Place) *Instance {
-	in := &Instance{Machine: place.Machine, program: p, scene: place.Scene, size: place.Size}
-	if place.Machine != nil {
-		in.follower = p.Runtime.Follow(in)
-		in.stacks, _ = in.follower.(runtimes.StackReader)
-	}
-	if mirror, ok := in.follower.(ledger.Mirror); ok && place.Mirror != nil {
-		place.Mirror = mirror
-	}
+	in := &Instance{machine: place.Machine, program: p, scene: place.Scene, size: place.Size}
+	in.follower = p.Runtime.Follow(in)
+	in.stacks, _ = in.follower.(runtimes.StackReader)
 	in.thread = l.Join(ledger.Place{
 		Program: p, Heap: place.Memory, Name: place.Name, Layout: p.Layout(place.Size), Labels: place.Labels, Mirror: place.Mirror,
 	})
@@ -97,31 +89,25 @@ func (in *Instance) Collect(ctx context.Context) error {
 	if err := in.follower.Collect(ctx); err != nil {
 		return fmt.Errorf("cannot force a collection: %w", err)
 	}
-	in.heap.AnswerRequest(nil)
 	return nil
 }
 
 // Thread is part of runtimes.Guest.
 func (in *Instance) Thread() *ledger.Thread { return in.thread }
 
-// Origin is part of runtimes.Guest.
+// Machine is part of runtimes.Guest.
+func (in *Instance) Machine() runtimes.Machine { return in.machine }
+
+// Site is part of runtimes.Guest.
+func (in *Instance) Site(at uint64) *stack.Site { return in.program.RuntimeSite(at) }
+
+// Origin returns the stack of the event in progress, and the labels of its context.
 func (in *Instance) Origin(ctx context.Context) ledger.Origin {
 	var own *stack.Trace
 	if in.stacks != nil {
 		own = in.stacks.Trace()
 	}
 	return ledger.Origin{Trace: in.scene.Trace(own), Labels: ledger.LabelsOf(ctx)}
-}
-
-// SetCurrent is part of runtimes.Guest.
-func (in *Instance) SetCurrent(current bool) {
-	if current {
-		in.thread.Wake()
-	}
-	if current || in.current {
-		in.current = current
-		in.heap.SetCurrent(current)
-	}
 }
 
 // Warn is part of runtimes.Guest.

@@ -7,23 +7,41 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
-// GoHeap builds testdata/collected/goheap with those flags, and returns the module's
-// path. It uses the go command named by HEAPSAMPLE_GO, if that is set. Short runs skip the test.
+// goCommand is the go command named by HEAPSAMPLE_GO, if that is set.
+func goCommand(t testing.TB, system string, args ...string) string {
+	t.Helper()
+	_, self, _, _ := runtime.Caller(0)
+	cmd := exec.Command(cmp.Or(os.Getenv("HEAPSAMPLE_GO"), "go"), args...)
+	cmd.Dir = filepath.Join(filepath.Dir(self), "..", "..", "testdata", "collected", "goheap")
+	cmd.Env = append(os.Environ(), "GOOS="+system, "GOARCH=wasm", "GOROOT=", "GOFLAGS=")
+	cmd.Stderr = t.Output()
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v", cmd, err)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func buildGoHeap(t testing.TB, system string, flags []string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "goheap.wasm")
+	goCommand(t, system, slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags)...)
+	return path
+}
+
+// GoHeap builds testdata/collected/goheap for WASI with those flags, and returns the
+// module's path.
 func GoHeap(t testing.TB, flags ...string) string {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("compiling a Go guest is slow under the race detector")
-	}
-	_, self, _, _ := runtime.Caller(0)
-	path := filepath.Join(t.TempDir(), "goheap.wasm")
-	cmd := exec.Command(cmp.Or(os.Getenv("HEAPSAMPLE_GO"), "go"), slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags)...)
-	cmd.Dir = filepath.Join(filepath.Dir(self), "..", "..", "testdata", "collected", "goheap")
-	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOROOT=", "GOFLAGS=")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, out)
-	}
-	return path
+	return buildGoHeap(t, "wasip1", flags)
+}
+
+// GoHeapJS builds it for GOOS=js. glue is the folder of that Go's wasm_exec.js.
+func GoHeapJS(t testing.TB, flags ...string) (module, glue string) {
+	t.Helper()
+	return buildGoHeap(t, "js", flags), filepath.Join(goCommand(t, "js", "env", "GOROOT"), "lib", "wasm")
 }

@@ -120,13 +120,7 @@ func (t *Thread) Limit() int64 { return t.limit.Load() }
 // Due reports whether an allocation that ends at that count must go to Alloc.
 func (t *Thread) Due(end int64) bool { return end > t.limit.Load() }
 
-// Wake has the thread report when it next runs.
-func (t *Thread) Wake() {
-	t.heap.ledger.mu.Lock()
-	defer t.heap.ledger.unlock()
-	t.wake()
-}
-
+// wake has the thread report when it next runs.
 func (t *Thread) wake() {
 	t.limit.Store(-1)
 	if t.mirror != nil {

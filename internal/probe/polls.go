@@ -42,7 +42,7 @@ type poller struct {
 //	      (global.get $length)
 func AddPolls(patcher *Patcher) {
 	r := patcher.r
-	steps, length := r.addGlobal(), r.addGlobal()
+	steps, length := r.addGlobal(wasmbin.I32), r.addGlobal(wasmbin.I32)
 	poll := r.addFunc(wasmbin.FuncType{}, withLocals().I32Const(stepsPerPoll).GlobalSet(steps))
 	patcher.Export(Poll, wasmbin.KindFunc, poll)
 	p := poller{m: r.m, calls: make([]int, len(r.m.Funcs)), edits: make([][]edit, len(r.m.Funcs))}

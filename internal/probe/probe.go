@@ -64,7 +64,7 @@ const (
 	Release
 	// Grow (pages asked for, result): memory.grow has run.
 	Grow
-	// Runtime (what, value): something has happened in a garbage-collected runtime.
+	// Runtime (what, a, b): something has happened in a garbage-collected runtime.
 	Runtime
 	// Ran (index of a suspect in the plan): its function has been entered, for the first time.
 	Ran
@@ -215,7 +215,7 @@ func (r *rewriter) addFilter(element wasmbin.ValType) {
 // on the stack. An import has no body to probe, so its callers get a wrapper.
 func (r *rewriter) addHook(index int) (uint32, error) {
 	h := r.hooks[index]
-	if h.Forwards || h.Role == allocator.Ignore {
+	if h.Forwards || h.Role == allocator.Ignore || slices.Contains(r.unprobed, h.Func) {
 		return h.Func, nil
 	}
 	signature := r.m.Signature(h.Func)

@@ -75,7 +75,7 @@ func (r *rewriter) addWayOut() *wasmbin.Writer {
 	signature := uint32(len(r.m.Types)) + types.Len()
 	types.Add().FuncType(outType)
 	tables := r.section(wasmbin.TableSection)
-	out, bound := r.m.Tables+tables.Len(), r.addGlobal()
+	out, bound := r.m.Tables+tables.Len(), r.addGlobal(wasmbin.I32)
 	tables.Add().Type(wasmbin.FuncRef).Limits(wasmbin.Limits{Min: 1, Max: 1, HasMax: true})
 
 	r.offered = []namedExport{{Memory, wasmbin.KindMemory, 0}, {Out, wasmbin.KindTable, out}, {Bound, wasmbin.KindGlobal, bound}}

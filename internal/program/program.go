@@ -53,11 +53,11 @@ type Program struct {
 	// Probed is the one to run.
 	Probed *probe.Module
 
-	config  Config
-	build   string
-	symbols *symbol.Table
-	sites   *stack.Table
-	static  tree.Part
+	config              Config
+	build               string
+	symbols             *symbol.Table
+	sites, runtimeSites *stack.Table
+	static              tree.Part
 
 	mu       sync.Mutex
 	warnings []string
@@ -93,7 +93,7 @@ func New(m *wasmbin.Module, config Config) (*Program, error) {
 	if found.Static != nil {
 		p.static = *found.Static
 	}
-	p.sites = stack.NewTable(p)
+	p.sites, p.runtimeSites = stack.NewTable(p), stack.NewTable(runtimeCode{found.Code, p})
 	return p, nil
 }
 

@@ -9,7 +9,7 @@ import (
 
 // finders has a row for each language runtime. The first to know a module has it.
 var finders = []runtimes.Finder{
-	golang.Recognise,
+	golang.Find,
 	tinygo.Find,
 	assemblyscript.Find,
 }

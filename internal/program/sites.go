@@ -50,6 +50,19 @@ func (p *Program) Frames(at uint64, byLine bool) []tree.Frame {
 	return p.Own(frames)
 }
 
+// RuntimeSite returns the entry of a stack for a place in the code of the runtime's language.
+func (p *Program) RuntimeSite(at uint64) *stack.Site { return p.runtimeSites.Site(at, 0) }
+
+// runtimeCode is that code, with its frames marked as the program's.
+type runtimeCode struct {
+	stack.Code
+	program *Program
+}
+
+func (c runtimeCode) Frames(at uint64, byLine bool) []tree.Frame {
+	return c.program.Own(c.Code.Frames(at, byLine))
+}
+
 // Own marks frames as this module's, where a profile may have others'.
 func (p *Program) Own(frames []tree.Frame) []tree.Frame {
 	if p.config.AmongOthers {

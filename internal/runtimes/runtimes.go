@@ -43,9 +43,14 @@ type Traits struct {
 	Probes []allocator.Hook
 	// UsesMalloc says that the module has an ordinary allocator too, to be looked for as usual.
 	UsesMalloc bool
-	// Unhookable says why its functions cannot be hooks, if they cannot. Its blocks
-	// then come from the Follower.
+	// Unhookable says why its functions cannot be hooks, if they cannot. It then
+	// reports its blocks itself.
 	Unhookable string
+	// Code names the places in the language's own stacks, if it has them. Its Follower is then
+	// a StackReader.
+	Code stack.Code
+	// Reentrant says that a collection can be forced while the guest is calling its host.
+	Reentrant bool
 	// Static is the size of its data and stack, if it knows better than the linker's symbols.
 	Static *tree.Part
 }
@@ -69,17 +74,24 @@ func (Plain) Patch(*probe.Patcher) {}
 func (Plain) Follow(Guest) Follower { return nil }
 
 // A Follower follows the runtime of one instance. Its methods are called by the
-// goroutine that runs the instance.
+// goroutine that handles the instance's events.
 //
-// If it is a StackReader, its stacks stand in for the wasm frames. If it is a
-// ledger.Mirror, it takes the place of the host's.
+// If it is a StackReader, its stacks stand in for the wasm frames.
 type Follower interface {
 	// Notice acts on an event that the runtime's own probes raised.
-	Notice(ctx context.Context, what int32, value uint64)
+	Notice(ctx context.Context, n Notice)
 	// Hooked follows each allocation or free that a hook has reported.
 	Hooked()
 	// Collect makes a whole collection. The instance is not running.
 	Collect(ctx context.Context) error
+}
+
+// A Notice is an event of kind probe.Runtime. The runtime says what its numbers mean.
+type Notice struct {
+	What int32
+	A, B uint32
+	// Data is what an agent has sent along, for an instance that is out of reach.
+	Data []byte
 }
 
 // A StackReader reads the stack of a language that does not keep it on the wasm stack.
@@ -89,14 +101,12 @@ type StackReader interface {
 
 // A Guest is an instance, as its Follower sees it.
 type Guest interface {
-	Machine
+	// Machine is nil if the instance is out of reach, and its events arrive late.
+	Machine() Machine
 	// Thread is nil until Follow has returned.
 	Thread() *ledger.Thread
-	// Origin returns the stack of the event in progress, and the labels of its context.
-	Origin(ctx context.Context) ledger.Origin
-	// SetCurrent says whether the last collection still describes the heap. While it
-	// does, the guest is asked to report when it next runs.
-	SetCurrent(current bool)
+	// Site returns the entry of a stack for a place in Traits.Code.
+	Site(at uint64) *stack.Site
 	// Warn adds a warning to every profile of the module.
 	Warn(warning string)
 	// HideDeaths gives up on a collector that turns out not to be understood.
@@ -112,8 +122,8 @@ type Machine interface {
 	// Function returns an added export, or nil if there is none. The results replace the
 	// parameters. It must not be kept, nor called from within itself.
 	Function(ctx context.Context, name probe.Export) func(params []uint64) error
-	// ReportsAll says that the instance's Limit is to stay negative, and be written by no
-	// other goroutine.
+	// ReportsAll says that the host has left the instance's Limit negative, because no other
+	// goroutine can write it.
 	ReportsAll() bool
 }
 

@@ -16,6 +16,8 @@ type collector struct {
 	incremental bool
 	// phase is a global of the incremental collector: 0 between collections, and 1 as one begins.
 	phase uint32
+	// steppers are the allocators that may call an incremental collector.
+	steppers []uint32
 	// shown is the function as it is listed for people.
 	shown allocator.Hook
 }
@@ -31,9 +33,16 @@ func findCollector(s *allocator.Survey, makers []uint32, insert uint32) runtimes
 			s.Reaches(f, sweepDepth, func(g uint32) bool { return g == insert })
 	})
 	for _, f := range sweepers {
-		called := slices.ContainsFunc(makers, func(maker uint32) bool { return s.Reaches(maker, 2, func(g uint32) bool { return g == f }) })
-		if phase, ok := phaseGlobal(m, f); ok && called && m.Signature(f).IsI32(0, 1) {
-			return &collector{function: f, incremental: true, phase: phase, shown: shown(f, "code of AssemblyScript's incremental collector")}
+		steppers := slices.DeleteFunc(slices.Clone(makers), func(maker uint32) bool {
+			return !s.Reaches(maker, 2, func(g uint32) bool { return g == f })
+		})
+		if phase, ok := phaseGlobal(m, f); ok && len(steppers) > 0 && m.Signature(f).IsI32(0, 1) {
+			// A resizer may return without a step, so its caller need not be ready for one.
+			steppers = slices.DeleteFunc(steppers, func(maker uint32) bool { return s.Role(maker) != allocator.Malloc })
+			return &collector{
+				function: f, incremental: true, phase: phase, steppers: steppers,
+				shown: shown(f, "code of AssemblyScript's incremental collector"),
+			}
 		}
 	}
 	// Whatever sweeps takes bytes off the total that __new adds them to.

@@ -1,66 +1,72 @@
 package assemblyscript
 
 import (
-	"context"
+	"errors"
 
 	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/runtimes"
-	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/internal/wat"
 )
 
-// phaseEvent has the value 1 as a collection begins, and 0 as it ends.
-const phaseEvent = runtimes.Woken + 1
+// A small heap is collected too often to report every time. So a collection is reported
+// only if a sampled block has been born or has died since the one before it began.
+const reporting = `
+(global $reporting (mut i32))
+
+(func $onBegin
+  (global.set $reporting (global.get $changed))
+  (global.set $changed (i32.const 0))
+  (if (global.get $reporting) (then (call $signal (i32.const $Began)))))
+
+(func $onEnd
+  (if (i32.or (global.get $reporting) (global.get $changed)) (then (call $signal (i32.const $Ended)))))`
+
+// The optimiser drops the incremental runtime's __collect unless it is exported. The first
+// round may only finish a collection that is under way.
+const incremental = `
+(func $onPhase
+  (if (i32.eq (global.get $phase) (i32.const 1)) (then (call $onBegin)))
+  (if (i32.eqz (global.get $phase)) (then (call $onEnd))))
+
+(func $round
+  (loop $again (drop (call $collector)) (br_if $again (global.get $phase))))
+
+(func $collect (param $needed i32) (result i32)
+  (if (local.get $needed) (then (call $round) (call $round)))
+  (call $collected))`
+
+const minimal = `
+(func $collect (param $needed i32) (result i32)
+  (if (local.get $needed) (then (call $collector)))
+  (call $collected))`
+
+var errBetweenCalls = errors.New("AssemblyScript's minimal runtime can collect only between calls")
 
 func (c *collector) Traits() runtimes.Traits {
-	return runtimes.Traits{Deaths: ledger.Collected, Probes: []allocator.Hook{c.shown}}
+	return runtimes.Traits{Deaths: ledger.Collected, Probes: []allocator.Hook{c.shown}, Reentrant: c.incremental}
 }
 
 func (c *collector) Patch(p *probe.Patcher) {
-	watching, phase := runtimes.PatchWatch(p), c.phase
-	// (if (global.get $watching) (then (call $event Runtime phaseEvent (global.get $phase))))
-	report := func(w *wasmbin.Writer) []byte {
-		return p.Notify(w.GlobalGet(watching).If(wasmbin.Void), phaseEvent, phase).Op(wasmbin.End).Bytes
-	}
+	names := wat.Names{"collector": int64(c.function), "phase": int64(c.phase)}
 	if !c.incremental {
-		phase = p.AddGlobal()
-		p.Before(c.function, report(new(wasmbin.Writer).I32Const(1).GlobalSet(phase)))
-		p.After(c.function, report(new(wasmbin.Writer).I32Const(0).GlobalSet(phase)))
-		p.Export(runtimes.Collect, wasmbin.KindFunc, c.function)
+		names = runtimes.PatchCollected(p, names, reporting, minimal)
+		p.Before(c.function, names.Code(`(call $onBegin)`))
+		p.After(c.function, names.Code(`(call $onEnd)`))
 		return
 	}
-	p.AfterWrite(phase, report(new(wasmbin.Writer)))
-	// The optimiser drops __collect unless it is exported. The first round may only
-	// finish a collection that is under way.
-	//
-	//	(loop (drop (call $step)) (br_if 0 (global.get $phase)))  ;; twice
-	body := new(wasmbin.Writer).U32(0) // no locals
-	for range 2 {
-		body.Op(wasmbin.Loop).Type(wasmbin.Void).Call(c.function).Op(wasmbin.Drop).GlobalGet(phase).BrIf(0).Op(wasmbin.End)
-	}
-	p.Export(runtimes.Collect, wasmbin.KindFunc, p.AddFunc(wasmbin.FuncType{}, body))
-}
-
-func (*collector) Follow(guest runtimes.Guest) runtimes.Follower {
-	return follower{runtimes.NewWatch(guest)}
-}
-
-type follower struct{ runtimes.Watch }
-
-func (f follower) Notice(_ context.Context, what int32, phase uint64) {
-	switch heap := f.Thread().Heap(); {
-	case what == runtimes.Woken:
-		f.SetCurrent(false)
-	case phase == 1:
-		heap.BeginCollection()
-	case phase == 0:
-		if settled := heap.EndCollection(); settled {
-			f.Rest()
-		}
+	names = runtimes.PatchCollected(p, names, reporting, incremental)
+	p.AfterWrite(c.phase, names.Code(`(call $onPhase)`))
+	for _, f := range c.steppers {
+		p.Before(f, names.Code(runtimes.AtSafeMoment))
 	}
 }
 
-func (f follower) Collect(ctx context.Context) error {
-	return f.Force(ctx, func(collect func([]uint64) error) error { return collect(nil) })
+func (c *collector) Follow(guest runtimes.Guest) runtimes.Follower {
+	watch := runtimes.NewWatch(guest)
+	if !c.incremental {
+		watch.NoSafeMoment = errBetweenCalls
+	}
+	return watch
 }

@@ -1,154 +1,118 @@
 package golang
 
 import (
+	"bytes"
 	"context"
-	"sync"
+	"encoding/binary"
 
-	"github.com/heapsample/heapsample/internal/allocator"
-	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/runtimes"
 	"github.com/heapsample/heapsample/internal/stack"
-	"github.com/heapsample/heapsample/internal/symbol"
-	"github.com/heapsample/heapsample/tree"
 )
 
-// Recognise is a runtimes.Finder.
-func Recognise(s *allocator.Survey) (runtimes.Runtime, error) {
-	r, err := Find(s.Module())
-	if r == nil {
-		return nil, err
-	}
-	m := &module{Runtime: r}
-	m.sites = stack.NewTable(m)
-	return m, nil
+// maxKnown bounds the bytes of the stacks that a follower remembers.
+const maxKnown = 1 << 20
+
+// A follower is the Watch of a Go guest. It also reads the stacks that the guest sends.
+type follower struct {
+	*runtimes.Watch
+	runtime *Runtime
+	// These are nil if the instance is out of reach.
+	answer, allocated runtimes.Global
+	// limit is nil unless the host leaves it to us. See syncLimit.
+	limit runtimes.Global
+
+	known      map[string]*stack.Trace
+	knownBytes int
 }
 
-// A module is a Runtime as the profiler uses it, and the stack.Code of its stacks.
-type module struct {
-	*Runtime
-	sites *stack.Table
-}
-
-func (m *module) Traits() runtimes.Traits {
-	traits := runtimes.Traits{
-		Deaths:     ledger.Collected,
-		Unhookable: "Go functions do not pass their arguments as wasm parameters",
-		Static:     &tree.Part{Bytes: m.StaticSize(), Certainty: tree.Exact},
+// Follow is part of runtimes.Runtime.
+func (r *Runtime) Follow(guest runtimes.Guest) runtimes.Follower {
+	f := &follower{Watch: runtimes.NewWatch(guest), runtime: r, known: map[string]*stack.Trace{}}
+	if machine := guest.Machine(); machine != nil {
+		f.answer, f.allocated = machine.Global(answerExport), machine.Global(probe.Allocated)
+		if machine.ReportsAll() {
+			f.limit = machine.Global(probe.Limit)
+			f.WantSafeMoment()
+		}
 	}
-	for _, p := range m.Probes {
-		traits.Probes = append(traits.Probes, allocator.Hook{Role: allocator.Role(p.Role), Func: p.Func, Name: p.Name, Evidence: m.Version + ": " + p.Purpose})
-	}
-	return traits
-}
-
-func (*module) Plumbing(frame tree.Frame) bool { return symbol.Plumbing(frame) }
-
-func (m *module) Follow(instance runtimes.Guest) runtimes.Follower {
-	f := &follower{Guest: instance, module: m, limit: instance.Global(probe.Limit)}
-	for i, name := range registerExports {
-		f.registers[i] = instance.Global(name)
-	}
-	f.guest = m.NewGuest(f, f)
 	return f
 }
 
-// A follower joins a Guest to its host and to the ledger. It is the Guest's Machine
-// and Books, and the ledger's Mirror.
-type follower struct {
-	runtimes.Guest
-	module    *module
-	guest     *Guest
-	registers [Registers]runtimes.Global
-	ctx       context.Context // of the call in progress
-	sites     []*stack.Site
-
-	mu    sync.Mutex
-	limit runtimes.Global
-}
-
-func (f *follower) Notice(ctx context.Context, what int32, value uint64) {
-	point := Point(what)
-	// The request is withdrawn before it is acted on, so that a new one is not lost.
-	if (point == Refill || point == Wake && f.guest.Ready()) && !f.ReportsAll() {
-		f.setWake(0)
+func (f *follower) Notice(ctx context.Context, n runtimes.Notice) {
+	switch n.What {
+	case runtimes.Compare:
+		f.compare(int64(n.A))
+	case unexplained:
+		f.Warn("the Go runtime took a sample that its countdown does not explain, so the figures cannot be trusted")
+	case runtimes.SafeMoment:
+		f.Watch.Notice(ctx, n)
+		f.syncLimit()
+	default:
+		f.Watch.Notice(ctx, n)
 	}
-	defer f.during(ctx)()
-	f.guest.Handle(point, value)
 }
 
-// Hooked is never called: Go has no hooks.
-func (*follower) Hooked() {}
-
-func (f *follower) Collect(ctx context.Context) error {
-	defer f.during(ctx)()
-	return f.guest.Collect()
+// syncLimit is for a host that cannot write the limit while the guest runs, and would
+// have every block reported. Each would then cost a stack, and a record in the guest's
+// memory. So the guest stops at every safe moment instead, and is given the true limit.
+func (f *follower) syncLimit() {
+	if f.limit != nil {
+		f.limit.Set(uint64(f.Thread().Limit()))
+		f.WantSafeMoment()
+	}
 }
 
-func (f *follower) during(ctx context.Context) (end func()) {
-	outer := f.ctx
-	f.ctx = ctx
-	return func() { f.ctx = outer }
+func (f *follower) compare(rate int64) {
+	if f.answer == nil {
+		return
+	}
+	if exists, hit := f.Thread().Drew(rate, int64(f.allocated.Get())); hit {
+		f.answer.Set(sampled)
+	} else if exists {
+		f.answer.Set(passedOver)
+	}
 }
 
-// Trace takes every request, a growth of memory too, as the runtime's.
+// Trace returns the stack that was sent last. It takes every request, a growth of memory
+// too, as the runtime's.
 func (f *follower) Trace() *stack.Trace {
-	pcs, whole := f.guest.Stack()
-	f.sites = f.sites[:0]
-	for _, pc := range pcs {
-		f.sites = append(f.sites, f.module.sites.Site(pc, 0))
+	if trace := f.known[string(f.Sent)]; trace != nil {
+		return trace
 	}
+	sites, whole := f.sitesOf(f.Sent)
 	if !whole {
 		f.Warn("some Go stacks could not be read to their end, and lack their outer frames")
-		f.sites = append(f.sites, stack.Gap)
+		sites = append(sites, stack.Gap)
 	}
-	trace := stack.NewTrace(f.sites)
+	trace := stack.NewTrace(sites)
 	trace.InAllocator = true
+	if f.knownBytes += len(f.Sent); f.knownBytes > maxKnown {
+		f.knownBytes = 0
+		clear(f.known)
+	} else {
+		f.known[string(f.Sent)] = trace
+	}
 	return trace
 }
 
-func (f *follower) setWake(value int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.limit.Set(uint64(value))
-}
-
-// SetLimit cannot write the countdown, which is in memory that the guest may be
-// using. It asks for an event in which that can be done.
-func (f *follower) SetLimit(limit int64) {
-	if limit < 0 {
-		f.setWake(limit)
+// sitesOf reads return addresses, innermost first, and leaves out those of the allocator
+// and of the runtime's way into main.
+func (f *follower) sitesOf(sent []byte) (sites []*stack.Site, whole bool) {
+	r := f.runtime
+	for ; len(sent) >= 8; sent = sent[8:] {
+		pc := binary.LittleEndian.Uint64(sent)
+		switch entry := pc &^ placeMask; {
+		case r.frameSize(pc) < 0:
+			return sites, false
+		case entry == r.stackSwitch, entry == r.main && len(sent) == 8 && len(sites) > 0:
+		case len(sites) > 0 || !isAllocator(r.name(r.functionAt(pc))):
+			sites = append(sites, f.Site(pc))
+		}
 	}
+	return sites, true
 }
 
-// Mark has nothing to do: the runtime reports the deaths of sampled blocks alone.
-func (*follower) Mark(uint32, bool) {}
-
-func (f *follower) Memory() Memory { return f.Guest.Memory() }
-
-func (f *follower) Get(r Register) uint64 { return uint64(uint32(f.registers[r].Get())) }
-
-func (f *follower) Set(r Register, value uint64) { f.registers[r].Set(value) }
-
-func (f *follower) Resume() func(place, function uint64) error {
-	resume, params := f.Function(f.ctx, resumeExport), make([]uint64, 2)
-	return func(place, function uint64) error {
-		params[0], params[1] = place, function
-		return resume(params)
-	}
+func isAllocator(name []byte) bool {
+	return bytes.HasPrefix(name, []byte("runtime.mallocgc")) || string(name) == "runtime.newobject"
 }
-
-func (f *follower) Limit() int64 { return f.Thread().Limit() }
-
-func (f *follower) Alloc(address uint64, size, end int64) (sampled bool) {
-	locate := func() ledger.Origin { return f.Origin(f.ctx) }
-	return f.Thread().Due(end) && f.Thread().Alloc(ledger.Allocation{Address: address, Size: size, End: end}, locate)
-}
-
-func (f *follower) Drew(interval, end int64) (exists, sampled bool) {
-	return f.Thread().Drew(interval, end)
-}
-func (f *follower) Free(address uint64) { f.Thread().Heap().Free(address) }
-func (f *follower) Following() bool     { return f.Thread().Heap().Following() }
-func (f *follower) BeginCollection()    { f.Thread().Heap().BeginCollection() }
-func (f *follower) EndCollection()      { f.Thread().Heap().EndCollection() }

@@ -1,10 +1,12 @@
 package golang
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/internal/wat"
 )
 
 // Offsets in the runtime's g, m and mcache that are the same in every version that
@@ -23,17 +25,9 @@ const (
 	cacheRate      = 8
 )
 
-// A layout has the addresses and offsets that differ between builds.
-type layout struct {
-	// rate is the address of MemProfileRate.
-	rate int64
-	// curg and locks are the offsets of those fields in m, and preemptOff that of the
-	// length of m.preemptoff.
-	curg, locks, preemptOff int64
-}
-
-// findLayout takes each offset from a function that uses it, or confirms it there.
-func (s *search) findLayout() layout {
+// findLayout takes each offset from a function that uses it, or confirms it there. It names
+// those that differ between builds, for the added code.
+func (s *search) findLayout(names wat.Names) {
 	const (
 		load, store = wasmbin.I64Load, wasmbin.I64Store
 		otherwise   = "its runtime lays out %s otherwise than expected"
@@ -46,15 +40,13 @@ func (s *search) findLayout() layout {
 	s.require(first(s.offsets("runtime.mcall", load, pointer)) == mG0, otherwise, "m.g0")
 	s.require(slices.Equal(s.offsets("runtime.profilealloc", store, pointer), []int64{cacheRate, cacheCountdown}), otherwise, "mcache")
 
-	l := layout{
-		rate:  s.rate(),
-		curg:  farthest(s.offsets("runtime.systemstack", load, pointer)),
-		locks: first(s.offsets("runtime.gcStart", loadInt32, pointer)),
-	}
-	l.preemptOff = l.locks - 8
-	s.require(l.curg > gSavedPC && s.uses("runtime.execute", store, pointer, l.curg), otherwise, "m.curg")
-	s.require(l.locks > l.curg && s.uses("runtime.lock2", storeInt32, pointer, l.locks), otherwise, "m.locks")
-	s.require(s.uses("runtime.gcStart", load, pointer, l.preemptOff), otherwise, "m.preemptoff")
+	curg, locks := farthest(s.offsets("runtime.systemstack", load, pointer)), first(s.offsets("runtime.gcStart", loadInt32, pointer))
+	s.require(curg > gSavedPC && s.uses("runtime.execute", store, pointer, curg), otherwise, "m.curg")
+	s.require(locks > curg && s.uses("runtime.lock2", storeInt32, pointer, locks), otherwise, "m.locks")
+	preemptOff := locks - 8 // the length of that string
+	s.require(s.uses("runtime.gcStart", load, pointer, preemptOff), otherwise, "m.preemptoff")
+	profStack := first(s.offsets("runtime.mProf_Malloc", load, pointer))
+	s.require(profStack > locks && s.uses("runtime.mcommoninit", store, pointer, profStack), otherwise, "m.profStack")
 
 	s.require(s.uses("runtime.osinit", load, constant, int64(s.module+moduleEnd)), otherwise, "moduledata.end")
 	s.end = s.image.word(s.module + moduleEnd)
@@ -62,7 +54,14 @@ func (s *search) findLayout() layout {
 		"its data does not end where its runtime says")
 	// moduledata.gofunc moves between versions. checkFunctions confirms it.
 	s.data = s.image.word(s.module + uint64(farthest(s.offsets("runtime.newInlineUnwinder", load, pointer))))
-	return l
+	inEmptyBytes := func(d wasmbin.Segment) bool { return d.Placed && d.Address < emptyBytes }
+	s.require(!slices.ContainsFunc(s.m.Data, inEmptyBytes), "it has data at the start of memory")
+
+	maps.Copy(names, wat.Names{
+		"sp": int64(s.sp), "g": int64(s.g), "MemProfileRate": s.rate(),
+		"m.curg": curg, "m.locks": locks, "m.preemptoff": preemptOff, "m.profStack": profStack,
+		"functionCount": int64(s.count), "functions": int64(s.functions), "values": int64(s.values),
+	})
 }
 
 // first is -1 for an empty list, and so is farthest.

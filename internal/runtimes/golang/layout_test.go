@@ -43,6 +43,8 @@ func moveVariable(function string, address func(*Runtime) uint64) damage {
 	}
 }
 
+func named(name string) func(*Runtime) int64 { return func(r *Runtime) int64 { return r.names[name] } }
+
 func fixed(offset int64) func(*Runtime) int64 { return func(*Runtime) int64 { return offset } }
 
 // shiftData moves a run of static data up, as a new field before it would.
@@ -76,7 +78,7 @@ func inInlinedCall(from uint64) damage {
 
 func TestGoOffsetsAreChecked(t *testing.T) {
 	wasm := must(os.ReadFile(corpus.GoHeap(t, "-ldflags=-s -w")))
-	whole := must(Find(must(wasmbin.Parse(wasm))))
+	whole := must(find(must(wasmbin.Parse(wasm))))
 	for name, c := range map[string]struct {
 		damage
 		want string
@@ -88,9 +90,10 @@ func TestGoOffsetsAreChecked(t *testing.T) {
 		"m.g0":                  {moveField("runtime.mcall", fixed(mG0)), "m.g0"},
 		"mcache.nextSample":     {moveField("runtime.profilealloc", fixed(cacheCountdown)), "mcache"},
 		"mcache.memProfRate":    {moveField("runtime.profilealloc", fixed(cacheRate)), "mcache"},
-		"m.curg":                {moveField("runtime.execute", func(r *Runtime) int64 { return r.curg }), "m.curg"},
-		"m.locks":               {moveField("runtime.lock2", func(r *Runtime) int64 { return r.locks }), "m.locks"},
-		"m.preemptoff":          {moveField("runtime.gcStart", func(r *Runtime) int64 { return r.preemptOff }), "m.preemptoff"},
+		"m.curg":                {moveField("runtime.execute", named("m.curg")), "m.curg"},
+		"m.locks":               {moveField("runtime.lock2", named("m.locks")), "m.locks"},
+		"m.preemptoff":          {moveField("runtime.gcStart", named("m.preemptoff")), "m.preemptoff"},
+		"m.profStack":           {moveField("runtime.mcommoninit", named("m.profStack")), "m.profStack"},
 		"moduledata.cutab":      {inModuleData(4, 7), "table of functions"},
 		"moduledata.pctab":      {inModuleData(10, 13), "table of functions"},
 		"moduledata.end":        {moveVariable("runtime.osinit", func(r *Runtime) uint64 { return r.module + moduleEnd }), "moduledata.end"},
@@ -107,7 +110,7 @@ func TestGoOffsetsAreChecked(t *testing.T) {
 		s := &search{table: whole.table, m: m, elements: elementsOf(m), pcs: map[string]uint64{}}
 		s.index()
 		c.damage(s, whole)
-		if _, err := Find(m); err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), whole.Version) {
+		if _, err := find(m); err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), whole.version) {
 			t.Errorf("with %s moved, the error is: %v", name, err)
 		}
 	}

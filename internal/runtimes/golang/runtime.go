@@ -1,59 +1,80 @@
 // Package golang profiles a guest written in Go, through its runtime.
 //
-// Go counts down the bytes it allocates, for its own heap profile. The host sets
-// that countdown, so the fast path gains no work. A block that the host samples is
-// given the record by which the sweeper reports a death, and its stack is unwound
-// from linear memory. The guest's own profile goes on as before, at its own rate.
+// Go counts down the bytes it allocates, for its own heap profile. Code that is added to
+// the guest sets that countdown (sample.wat), so the fast path gains almost no work. A
+// sampled block is given the record by which the sweeper reports a death, and its stack is
+// unwound from linear memory (stack.wat). The guest's own profile goes on as before, at its
+// own rate. collect.wat follows collections and forces one.
 //
-// Functions are found by name in the runtime's own table, so stripping changes
-// nothing. The package knows no wasm engine.
+// Functions are found by name in the runtime's own table, so stripping changes nothing.
 package golang
 
 import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/ledger"
+	"github.com/heapsample/heapsample/internal/runtimes"
+	"github.com/heapsample/heapsample/internal/symbol"
 	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/internal/wat"
 	"github.com/heapsample/heapsample/tree"
 )
 
 // The minor versions of Go that are understood.
 const oldest, newest = 24, 27
 
-// A Runtime is what is known of the Go runtime in a module.
+// A Runtime is what is known of the Go runtime in a module. It is also the stack.Code of
+// the module's stacks.
 type Runtime struct {
-	// Version is as in "go1.26.1".
-	Version string
-	Probes  []Probe
-	// SP and G are the globals that hold the stack pointer and the goroutine.
-	SP, G uint32
-	// Return is the place in the wasm table of a function that only returns.
-	Return uint32
-
 	*table
-	wrapper byte // the kind of function that stacks leave out
-	layout
-	// The PCs of functions.
-	goexit, main, systemstack, morestack, mcall     uint64
-	setBucket, gcStart, sweepOne, enableUser, yield uint64
-	// landing is a return address whose frame holds no pointer and can pass the
-	// arguments of any call that the host makes.
-	landing uint64
+	// version is as in "go1.26.1".
+	version string
+	// names has what the added code needs to know of the module.
+	names  wat.Names
+	probes []insertion
+	// shown lists the probes for people. The first, that of samplePoint, is the hook under
+	// which the added code reports blocks.
+	shown []allocator.Hook
+
+	// wrapper is the kind of function that stacks leave out.
+	wrapper byte
+	// main and stackSwitch are the PCs of two more that they leave out.
+	main, stackSwitch uint64
 }
 
-// Find returns nil if the module is not written in Go, and an error that names the
+// An insertion is code for the start or the end of a function.
+type insertion struct {
+	function uint32
+	pc       uint64
+	code     string
+	atEnd    bool
+}
+
+// Find is a runtimes.Finder.
+func Find(s *allocator.Survey) (runtimes.Runtime, error) {
+	r, err := find(s.Module())
+	if r == nil {
+		return nil, err
+	}
+	s.Add(r.shown[0], "Go")
+	return r, nil
+}
+
+// find returns nil if the module is not written in Go, and an error that names the
 // version if its runtime is not understood.
-func Find(m *wasmbin.Module) (*Runtime, error) {
+func find(m *wasmbin.Module) (*Runtime, error) {
 	s := search{m: m, elements: elementsOf(m), pcs: map[string]uint64{}}
 	signed := m.Custom("go:buildid") != nil || m.Custom("go.buildid") != nil || bytes.Contains(m.Custom("producers"), []byte("Go cmd/compile"))
 	if !signed && s.elements == nil {
 		return nil, nil
 	}
-	if s.table, s.err = findTable(imageOf(m), len(s.elements)); s.err == nil {
+	s.table, s.err = findTable(imageOf(m), len(s.elements))
+	if s.err == nil {
 		s.index()
 	} else if !signed {
 		return nil, nil
@@ -64,8 +85,6 @@ func Find(m *wasmbin.Module) (*Runtime, error) {
 		return nil, fmt.Errorf("it is built with a version of Go that cannot be told; build it with Go 1.%d to 1.%d", oldest, newest)
 	case minor < oldest || minor > newest:
 		return nil, fmt.Errorf("it is built with %s, whose runtime is not understood; build it with Go 1.%d to 1.%d", version, oldest, newest)
-	case slices.ContainsFunc(m.Imports, func(i wasmbin.Import) bool { return i.Module == "gojs" }):
-		return nil, fmt.Errorf("it is built with %s for GOOS=js; build it with GOOS=wasip1", version)
 	case strings.Contains(version, "arenas") || strings.Contains(version, "runtimefreegc"):
 		return nil, fmt.Errorf("it is built with %s, which frees blocks unseen; build it without that GOEXPERIMENT", version)
 	}
@@ -100,9 +119,20 @@ func (s *search) version() (version string, minor int) {
 	return string(match[0]), minor
 }
 
-// StaticSize is where the module's data ends and its heap begins.
-func (r *Runtime) StaticSize() int64 { return int64(uint32(r.end)) }
+// Traits is part of runtimes.Runtime.
+func (r *Runtime) Traits() runtimes.Traits {
+	return runtimes.Traits{
+		Deaths:     ledger.Collected,
+		Probes:     r.shown[1:],
+		Code:       r,
+		Reentrant:  true,
+		Unhookable: "Go functions do not pass their arguments as wasm parameters",
+		Static:     &tree.Part{Bytes: int64(r.end), Certainty: tree.Exact},
+	}
+}
 
-// Frames names an entry of a stack, outermost frame first. Like Go's own stacks it
-// leaves out wrappers, so it may give nothing.
+// Frames is part of stack.Code. Like Go's own stacks it leaves out wrappers.
 func (r *Runtime) Frames(pc uint64, byLine bool) []tree.Frame { return r.frames(pc, byLine, r.wrapper) }
+
+// Plumbing is part of stack.Code.
+func (*Runtime) Plumbing(frame tree.Frame) bool { return symbol.Plumbing(frame) }

@@ -3,9 +3,12 @@ package golang
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/internal/wat"
 )
 
 // A search finds what is needed in a runtime, and keeps the first thing amiss.
@@ -22,10 +25,14 @@ func (s *search) index() {
 	for i := range s.count {
 		pc := (firstFunction + i) << placeBits
 		// An ABI wrapper shares its function's name, and comes later.
-		if name := s.name(s.functionAt(pc)); bytes.HasPrefix(name, []byte("runtime.")) && s.pcs[string(name)] == 0 {
+		if name := s.name(s.functionAt(pc)); isWanted(name) && s.pcs[string(name)] == 0 {
 			s.pcs[string(name)] = pc
 		}
 	}
+}
+
+func isWanted(name []byte) bool {
+	return bytes.HasPrefix(name, []byte("runtime.")) || slices.Contains(waits, string(name))
 }
 
 func (s *search) require(ok bool, format string, args ...any) {
@@ -43,18 +50,22 @@ func (s *search) pc(name string) uint64 {
 // they must fill one of those numbers of words.
 func (s *search) taking(name string, words ...uint64) uint64 {
 	pc := s.pc(name)
-	s.require(slices.Contains(words, s.field(s.functionAt(pc), funcArgs)/8), "%s takes other arguments than expected", name)
+	s.require(slices.Contains(words, (s.field(s.functionAt(pc), funcArgs)+7)/8), "%s takes other arguments than expected", name)
 	return pc
 }
 
+func (s *search) elementAt(pc uint64) uint32 { return s.elements[pc>>placeBits-firstFunction] }
+
 func (s *search) wasmFunc(name string) uint32 {
-	f := s.elements[s.pc(name)>>placeBits-firstFunction]
+	f := s.elementAt(s.pc(name))
 	s.require(s.m.Funcs[f].Body != nil && s.m.Signature(f).IsI32(1, 1), "%s is not called as Go functions are", name)
 	return f
 }
 
-func (s *search) code(name string) (code []wasmbin.Instr) {
-	for in := s.m.Instrs(s.wasmFunc(name)); in.Next(); {
+func (s *search) code(name string) []wasmbin.Instr { return s.codeOf(s.wasmFunc(name)) }
+
+func (s *search) codeOf(f uint32) (code []wasmbin.Instr) {
+	for in := s.m.Instrs(f); in.Next(); {
 		code = append(code, in.Instr)
 	}
 	return code
@@ -78,28 +89,86 @@ func isConstant(in wasmbin.Instr) bool { return in.Op == wasmbin.I32Const || in.
 
 func (s *search) runtime(version string) *Runtime {
 	r := &Runtime{
-		Version: version, table: s.table,
-		Return:  uint32(s.taking("runtime.systemstack_switch", 0) >> placeBits),
+		table: s.table, version: version, names: maps.Clone(constants),
 		wrapper: s.kind(s.functionAt(s.pc("runtime.deferreturn"))),
-		goexit:  s.pc("runtime.goexit"), main: s.pc("runtime.main"),
-		systemstack: s.pc("runtime.systemstack"), morestack: s.pc("runtime.morestack"), mcall: s.taking("runtime.mcall", 1),
-		setBucket: s.taking("runtime.setprofilebucket", 2), gcStart: s.taking("runtime.gcStart", 3),
-		sweepOne: s.pc("runtime.sweepone"), enableUser: s.taking("runtime.schedEnableUser", 1), yield: s.taking("runtime.gosched_m", 1),
-		landing: s.callIn("runtime.forcegchelper", "runtime.gcStart"),
+		main:    s.pc("runtime.main"), stackSwitch: s.pc("runtime.systemstack_switch"),
 	}
-	s.require(s.frameSize(r.landing) >= 24 && s.frameSize(r.landing) <= 128, "runtime.forcegchelper has an unexpected frame")
-	for _, p := range probes {
-		s.taking(p.name, p.args...)
-		s.require(p.caller == "" || s.callIn(p.caller, p.name) != 0, "%s does not call %s", p.caller, p.name)
-		r.Probes = append(r.Probes, Probe{p.point, s.wasmFunc(p.name), p.name, p.role, p.purpose})
-	}
-	r.SP, r.G = s.registers("runtime.profilealloc")
-	sp, g := s.registers("runtime.setprofilebucket")
-	s.require(sp == r.SP && g == r.G, "its functions do not agree on the stack pointer")
-	s.sp, s.g = sp, g
-	r.layout = s.findLayout()
+	s.findRegisters()
+	s.findLayout(r.names)
 	s.checkFunctions()
+	s.findCallees(r.names)
+	s.findProbes(r)
 	return r
+}
+
+// findCallees names the functions that the added code calls, or looks for on a stack.
+func (s *search) findCallees(names wat.Names) {
+	for _, name := range []string{"goexit", "systemstack", "morestack"} {
+		names[name] = int64(s.pc("runtime." + name))
+	}
+	for _, f := range []struct {
+		name  string
+		words uint64
+	}{{"mcall", 1}, {"gosched_m", 1}, {"gcStart", 3}, {"sweepone", 1}, {"schedEnableUser", 1}, {"setprofilebucket", 2}} {
+		names[f.name] = int64(s.taking("runtime."+f.name, f.words))
+	}
+	// This one is called directly, and not by its PC.
+	record := s.wasmFunc("runtime.setprofilebucket")
+	names["setprofilebucket"], names["goFunction"] = int64(record), int64(s.m.Funcs[record].Type)
+
+	// The landing is a return address whose frame holds no pointer, and can pass three arguments.
+	landing := s.callIn("runtime.forcegchelper", "runtime.gcStart")
+	size := s.frameSize(landing)
+	s.require(size >= 24 && size <= 128, "runtime.forcegchelper has an unexpected frame")
+	names["landing"], names["landingFrame"] = int64(landing), size
+}
+
+func (s *search) findProbes(r *Runtime) {
+	insert := func(name, code string) {
+		r.probes = append(r.probes, insertion{function: s.wasmFunc(name), pc: s.pc(name), code: code, atEnd: name == sweptPoint.name})
+	}
+	show := func(name, role, purpose string) {
+		r.shown = append(r.shown, allocator.Hook{Role: allocator.Role(role), Func: s.wasmFunc(name), Name: name, Evidence: r.version + ": " + purpose})
+	}
+	unlessResumed := func(code string) string { return `(if (i32.eqz (local.get 0)) (then ` + code + `))` }
+
+	all := slices.Clone(points)
+	if IsForJavaScript(s.m) {
+		all = append(all, idlePoint)
+	}
+	for _, p := range append(all, sweptPoint) {
+		s.taking(p.name, p.words...)
+		s.require(p.caller == "" || s.callIn(p.caller, p.name) != 0, "%s does not call %s", p.caller, p.name)
+		if p.name != sweptPoint.name {
+			p.code = unlessResumed(p.code)
+		}
+		insert(p.name, p.code)
+		show(p.name, p.role, p.purpose)
+	}
+	show("runtime.mallocgc", "wake", "a new recording takes effect, and a collection can be forced")
+	grows := func(in wasmbin.Instr) bool { return in.Op == wasmbin.MemoryGrow }
+	for _, name := range slices.Sorted(maps.Keys(s.pcs)) {
+		switch {
+		case allocates.MatchString(name):
+			insert(name, onAllocate)
+		case slices.Contains(waits, name):
+			insert(name, onWait)
+		case slices.ContainsFunc(s.codeOf(s.elementAt(s.pcs[name])), grows): // growMemory, and what an optimiser has inlined it into
+			insert(name, unlessResumed(`(call $sendStack)`))
+		}
+	}
+}
+
+// IsForJavaScript reports whether a module is built by Go or TinyGo for GOOS=js.
+func IsForJavaScript(m *wasmbin.Module) bool {
+	return slices.ContainsFunc(m.Imports, func(i wasmbin.Import) bool { return i.Module == "gojs" })
+}
+
+// findRegisters finds the globals that hold the stack pointer and the goroutine.
+func (s *search) findRegisters() {
+	s.sp, s.g = s.registers("runtime.profilealloc")
+	sp, g := s.registers("runtime.setprofilebucket")
+	s.require(sp == s.sp && g == s.g, "its functions do not agree on the stack pointer")
 }
 
 // registers returns the globals that a function compares in its stack check.

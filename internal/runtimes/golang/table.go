@@ -57,7 +57,7 @@ const moduleEnd = 34 * 8
 // runtime needs it. debug/gosym cannot read it for wasm since Go 1.25, and gives
 // neither frame sizes nor inlined calls.
 type table struct {
-	image Memory
+	image memory
 	count uint64
 	// The addresses of its parts.
 	names, units, files, values, functions, data uint64
@@ -70,7 +70,7 @@ type function uint64
 
 // findTable returns the table that has that many functions, and to whose parts the
 // runtime's moduledata points. findLayout fills in data and end.
-func findTable(image Memory, count int) (*table, error) {
+func findTable(image memory, count int) (*table, error) {
 	for header := range occurrences(image, []byte(tableHeader)) {
 		part := func(i uint64) uint64 { return header + image.word(header+32+8*i) }
 		t := &table{image: image, count: image.word(header + 8), names: part(0), units: part(1), files: part(2), values: part(3), functions: part(4)}

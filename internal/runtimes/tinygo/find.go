@@ -16,7 +16,10 @@ import (
 
 // A collector is a runtime whose mark-and-sweep collector can be followed.
 type collector struct {
-	Layout
+	coding
+	// metadataAt and blocksAt are the addresses of the variables that hold the address of
+	// the bitmap and the number of blocks.
+	metadataAt, blocksAt uint32
 	// alloc is runtime.alloc, and mark a function that every collection calls.
 	alloc, mark uint32
 	// collect is runtime.runGC, or nil if that is inlined.
@@ -33,7 +36,7 @@ type search struct {
 
 // The newest TinyGo whose collector is understood, and the first that puts an
 // object's head in its last block.
-const newestTinyGo, headLastSince = 42, 42
+const newestTinyGo, headLastSince = 43, 42
 
 var tinyGoVersion = regexp.MustCompile(`(?s)\x06TinyGo.(\d+)\.(\d+)[\w.-]*`)
 
@@ -116,12 +119,16 @@ func (s *search) findCollector(alloc uint32, minor int) runtimes.Runtime {
 	}
 	const headAndTail = 0x11
 	nibbles := hasMark && s.Reaches(mark, 1, func(f uint32) bool { return s.Uses(f, wasmbin.I32Load8U) && s.HasConstant(f, headAndTail) })
-	if !hasMark || len(stored) < 2 || !s.HasConstant(layout, BytesPerState) || nibbles && minor < 0 {
+	if !hasMark || len(stored) < 2 || !s.HasConstant(layout, bytesPerState) || nibbles && minor < 0 {
 		return runtimes.Unfollowed("TinyGo's collector cannot be followed: that takes -gc=precise or -gc=conservative, and a module that keeps its names")
 	}
-	c := &collector{alloc: alloc, mark: mark, Layout: Layout{
-		MetadataAt: stored[len(stored)-2], BlocksAt: stored[len(stored)-1], Nibbles: nibbles, HeadLast: minor >= headLastSince,
-	}}
+	c := &collector{
+		alloc: alloc, mark: mark, metadataAt: stored[len(stored)-2], blocksAt: stored[len(stored)-1],
+		coding: coding{nibbles: nibbles, headLast: minor >= headLastSince},
+	}
+	if s.m.Memory == nil || int64(max(c.metadataAt, c.blocksAt))+4 > int64(s.m.Memory.InitialSize()) {
+		return runtimes.Unfollowed(errMismatch.Error())
+	}
 	c.shown = append(c.shown, allocator.Hook{Role: "collect", Func: mark, Name: s.Names()[mark], Evidence: "name: a collection is under way"})
 	if f, ok := s.Named("runtime.runGC"); ok && len(s.m.Signature(f).Params) == 0 {
 		c.collect = &f

@@ -2,60 +2,68 @@ package tinygo
 
 import (
 	"context"
-	"errors"
+	_ "embed"
+	"strings"
 
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/runtimes"
-	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/internal/wat"
 )
 
-// sweptEvent is the first allocation after a whole collection. Its value is the address.
-const sweptEvent = runtimes.Woken + 1
+// swept (address, size) follows the bitmap of a collection that has ended. It names the
+// one object that has been allocated since, if there is one.
+const swept = runtimes.OwnEvents
+
+//go:embed collector.wat
+var collectorText string
+
+// The two forms of $collect. The first drops the results of runGC at DROP.
+const (
+	byRunGC = `(func $collect (param $needed i32) (result i32)
+	  (if (local.get $needed) (then (call $runGC) DROP (call $sendBitmap (i32.const 0))))
+	  (call $collected))`
+	withoutRunGC = `(func $collect (param $needed i32) (result i32)
+	  (if (result i32) (local.get $needed) (then (i32.const $inlined)) (else (call $collected))))`
+)
 
 func (c *collector) Traits() runtimes.Traits {
 	return runtimes.Traits{Deaths: ledger.Collected, MayHideDeaths: true, Probes: c.shown}
 }
 
-// Patch has marking leave a flag, which the next allocation finds as it returns.
-//
-//	(global.set $marked (global.get $watching))
-//	...
-//	(global.set $result)
-//	(if (global.get $marked) (then
-//	  (global.set $marked (i32.const 0))
-//	  (call $event Runtime sweptEvent (global.get $result))))
-//	(global.get $result)
 func (c *collector) Patch(p *probe.Patcher) {
-	watching, marked, result := runtimes.PatchWatch(p), p.AddGlobal(), p.AddGlobal()
-	p.Before(c.mark, new(wasmbin.Writer).GlobalGet(watching).GlobalSet(marked).Bytes)
-	w := new(wasmbin.Writer).GlobalSet(result).GlobalGet(marked).If(wasmbin.Void).I32Const(0).GlobalSet(marked)
-	p.After(c.alloc, p.Notify(w, sweptEvent, result).Op(wasmbin.End).GlobalGet(result).Bytes)
+	names := wat.Names{"Swept": int64(swept), "metadataAt": int64(c.metadataAt), "blocksAt": int64(c.blocksAt)}
+	collect := withoutRunGC
 	if c.collect != nil {
-		p.Export(runtimes.Collect, wasmbin.KindFunc, *c.collect)
+		names["runGC"] = int64(*c.collect)
+		collect = strings.Replace(byRunGC, "DROP", strings.Repeat("(drop)", len(p.Module().Signature(*c.collect).Results)), 1)
 	}
+	names = runtimes.PatchCollected(p, names, collectorText, collect)
+	// Until some block has been sampled, no collection matters.
+	p.Before(c.mark, names.Code(`(global.set $marked (global.get $changed))`))
+	p.Before(c.alloc, names.Code(runtimes.AtSafeMoment+`(global.set $size (local.get 0))`))
+	p.After(c.alloc, names.Code(`(call $onAllocated)`))
 }
 
 func (c *collector) Follow(guest runtimes.Guest) runtimes.Follower {
-	return follower{runtimes.NewWatch(guest), c.Layout}
+	watch := runtimes.NewWatch(guest)
+	if c.collect == nil {
+		watch.NoSafeMoment = runtimes.ErrInlined
+	}
+	return follower{watch, c.coding}
 }
 
 type follower struct {
-	runtimes.Watch
-	layout Layout
+	*runtimes.Watch
+	coding coding
 }
 
-func (f follower) Notice(_ context.Context, what int32, address uint64) {
-	if what == runtimes.Woken {
-		f.SetCurrent(false)
-	} else {
-		f.sweep(address)
+func (f follower) Notice(ctx context.Context, n runtimes.Notice) {
+	if n.What != swept {
+		f.Watch.Notice(ctx, n)
+		return
 	}
-}
-
-// sweep looks up which objects have survived.
-func (f follower) sweep(fresh uint64) {
-	survived, err := f.layout.Survivors(f.Memory(), fresh)
+	survived, err := f.coding.survivors(f.Sent, n.A, n.B)
 	if err != nil {
 		f.HideDeaths(err.Error())
 		return
@@ -64,17 +72,4 @@ func (f follower) sweep(fresh uint64) {
 	heap.BeginCollection()
 	heap.FreeAllBut(survived)
 	heap.EndCollection()
-}
-
-func (f follower) Collect(ctx context.Context) error {
-	return f.Force(ctx, func(collect func([]uint64) error) error {
-		if collect == nil {
-			return errors.New("TinyGo's collector is inlined into its allocator")
-		}
-		if err := collect(nil); err != nil {
-			return err
-		}
-		f.sweep(0)
-		return nil
-	})
 }
