@@ -50,7 +50,11 @@ func newRig(t testing.TB, engine wazero.RuntimeConfig, name string, hooks ...str
 }
 
 func rigFor(t testing.TB, engine wazero.RuntimeConfig, wasm []byte, hooks ...string) *rig {
-	r := &rig{Profiler: must(wazeroheap.New(wasm, wazeroheap.Config{Hooks: hooks}))}
+	return rigWith(t, engine, wasm, wazeroheap.Config{Hooks: hooks})
+}
+
+func rigWith(t testing.TB, engine wazero.RuntimeConfig, wasm []byte, config wazeroheap.Config) *rig {
+	r := &rig{Profiler: must(wazeroheap.New(wasm, config))}
 	r.ctx = r.Context(context.Background())
 	r.runtime = wazero.NewRuntimeWithConfig(r.ctx, engine.WithCoreFeatures(host.Features))
 	t.Cleanup(func() { _, _ = r.Close(), r.runtime.Close(r.ctx) })
