@@ -140,10 +140,13 @@ func (b *bucket) needed(r *Recording) bool {
 	return b.grown.Samples > 0 || b.remains.Samples > 0 || (b.keepsTotal && b.total.Samples > 0)
 }
 
-// absorb adds the figures of a bucket that has no live blocks.
-func (b *bucket) absorb(old *bucket, m *moments) {
-	b.total, b.grown, b.keepsTotal = b.total.Add(old.total), b.grown.Add(old.grown), b.keepsTotal || old.keepsTotal
-	for i, epoch := range m.epochs {
+// inherit adds the figures of a bucket that has no live blocks to the retired one with
+// that stack, and without the labels that name its heap.
+func (r *Recording) inherit(old *bucket, sites []*stack.Site) {
+	b := r.retired.find(r, sites, old.lastingLabels, old.callLabels)
+	b.lastingLabels, b.keepsTotal = old.lastingLabels, b.keepsTotal || old.keepsTotal
+	b.total, b.grown = b.total.Add(old.total), b.grown.Add(old.grown)
+	for i, epoch := range r.moments.epochs {
 		b.gauges[i] = gauge{kept: b.gauges[i].at(epoch).Add(old.gauges[i].at(epoch)), epoch: epoch}
 	}
 }

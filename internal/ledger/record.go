@@ -188,7 +188,7 @@ func (rec *record) retire() {
 	r.retiredHeaps++
 	for _, old := range rec.buckets.byKey {
 		if old.needed(r) {
-			r.retired.find(r, old.stack, old.lastingLabels, old.callLabels).absorb(old, &r.moments)
+			r.inherit(old, old.stack)
 		}
 		r.labels.release(old.callLabels)
 	}

@@ -46,10 +46,12 @@ type Recording struct {
 	programs []Program
 	records  map[*record]struct{}
 	// retired holds what remains of closed heaps.
-	retired  buckets
-	moments  moments
-	timeline *timeline // nil unless asked for
-	labels   labelLimiter
+	retired buckets
+	// frozenSites holds the sites of forgotten programs, by their frames.
+	frozenSites map[string]*stack.Site
+	moments     moments
+	timeline    *timeline // nil unless asked for
+	labels      labelLimiter
 
 	lastOrdinal, bucketsEver, countdownsEver uint64
 	// nextLabelPruning is the ordinal from which makeRoomForLabels does its work again.
@@ -79,7 +81,7 @@ func newRecording(l *Ledger, options Options, scope Scope) (*Recording, error) {
 		interval: interval(cmp.Or(options.Interval, DefaultInterval)),
 		seed:     rand.Uint64N(1 << 53), // any JSON tool can hold this much
 		run:      fmt.Sprintf("%016x", rand.Uint64()),
-		records:  map[*record]struct{}{},
+		records:  map[*record]struct{}{}, frozenSites: map[string]*stack.Site{},
 	}
 	r.widest, r.moments.exact = r.interval, r.interval == Exact
 	if options.Seed != nil {

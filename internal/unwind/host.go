@@ -66,6 +66,8 @@ func kindOf(address uintptr) frameKind {
 	}
 	kind := ofHost
 	switch name, found := strings.CutPrefix(stack.FunctionAt(address), "github.com/tetratelabs/wazero"); {
+	case name == "reflect.Value.Call", name == "reflect.Value.call": // as wazero calls a host's function
+		kind = ofWazero
 	case !found:
 	case name == "/internal/engine/wazevo.(*callEngine).callWithStack", name == "/internal/engine/interpreter.(*callEngine).call":
 		kind = entry

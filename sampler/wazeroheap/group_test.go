@@ -111,13 +111,13 @@ func TestAModuleWithoutAViewIsLeftOutOfIt(t *testing.T) {
 }
 
 func TestSymbolFilesAreFoundBesideThePath(t *testing.T) {
-	path := filepath.Join("..", "..", "testdata", "symbols", "listed.wasm")
+	path := filepath.Join("..", "..", "testdata", "symbols", "mapped.wasm")
 	wasm := must(os.ReadFile(path))
 	for named, config := range map[bool]wazeroheap.Config{false: {}, true: {Path: path}} {
 		r := rigWith(t, wazero.NewRuntimeConfig(), wasm, config)
 		p := view(r.play(sampler.Options{Interval: sampler.Exact, KeepClosed: true}), tree.Live)
-		expect(t, p.Rank()[0].Name[0] != 'w', named) // not wasm-function[N]
-		expect(t, p.Module == "listed.wasm", named)
+		expect(t, p.Rank()[0].Line > 0, named)
+		expect(t, p.Module == "mapped.wasm", named)
 	}
 }
 

@@ -176,5 +176,6 @@ func (p *Profiler) Close() error {
 	err := p.group.ledger.Remove(p.program)
 	p.group.forget(p)
 	p.pool.close()
+	p.group.ledger.Forget(p.program)
 	return err
 }

@@ -108,8 +108,9 @@ func (w *worker) reopen() {
 func (s *soak) dropAnInstance(p *wazeroheap.Profiler, size uint64) {
 	ctx := p.Context(context.Background())
 	r := wazero.NewRuntimeWithConfig(ctx, s.engine)
-	provideVisit(ctx, r)
+	env := must(r.NewHostModuleBuilder("env").NewFunctionBuilder().WithFunc(func() {}).Export("visit").Instantiate(ctx))
 	call(must(r.Instantiate(ctx, p.Wasm())), "hold", 1, size)
+	must(0, env.Close(ctx)) // or the shared cache would keep its code
 }
 
 func (w *worker) overflow() {
@@ -140,7 +141,8 @@ func TestSoak(t *testing.T) {
 		for i, w := range team {
 			running.Go(func() {
 				for step := range steps {
-					if w.step(); i == round && step == steps/2 {
+					w.step()
+					if i == 0 && round%2 == 0 && step == steps/2 {
 						w.overflow()
 					}
 				}
@@ -161,7 +163,7 @@ func TestSoak(t *testing.T) {
 		expect(t, bytesBy(view(s.whole, tree.Total), function)["hold"], s.held.Load())
 		inUse = append(inUse, heapInUse())
 	}
-	if t.Logf("the Go heap after each round: %d", inUse); inUse[rounds-1]-inUse[0] > 1<<20 {
+	if t.Logf("the Go heap after each round: %d", inUse); inUse[rounds-1]-inUse[1] > 128<<10 {
 		t.Error("it is not flat")
 	}
 	must(0, s.group.Close())
