@@ -4,6 +4,7 @@ import (
 	"io/fs"
 
 	"github.com/heapsample/heapsample/internal/program"
+	"github.com/heapsample/heapsample/internal/runtimes"
 )
 
 // A plugin is JavaScript that runs in the agent beside the instances of some modules, such as
@@ -18,7 +19,9 @@ type plugin struct {
 }
 
 // plugins has a row for each plug-in.
-var plugins []plugin
+var plugins = []plugin{
+	{"collected", runtimes.PluginFiles(), (*program.Program).PluginData},
+}
 
 func pluginsFor(p *program.Program) map[string]any {
 	chosen := map[string]any{}

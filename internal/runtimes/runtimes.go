@@ -31,6 +31,7 @@ type Runtime interface {
 
 // Traits are the facts that the profiler needs of any runtime.
 type Traits struct {
+	// Deaths is Collected only for a runtime whose Patch calls PatchCollected.
 	Deaths ledger.Deaths
 	// Unseen says why the deaths of blocks cannot be seen, if they cannot.
 	Unseen string

@@ -149,7 +149,7 @@ class Guest {
   event(kind, a, b, c, bytes, count) {
     if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count);
     if (kind === FREE) {
-      if (this.#heap.take(a)) this.#send('event', `${FREE},${a >>> 0}`);
+      if (this.#heap.take(a)) this.#freed(a >>> 0);
     } else if (kind === MOVE) {
       if (this.#heap.take(a)) {
         this.#moving.push(a >>> 0);
@@ -164,6 +164,12 @@ class Guest {
       this.#send('event', `${kind},${a >>> 0},${b >>> 0},${c >>> 0},${bytes},0,${stack},${this.#size()}`);
     }
     return SAME_LIMIT;
+  }
+
+  /** @param {number} address */
+  #freed(address) {
+    this.#send('event', `${FREE},${address}`);
+    if (this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.freed?.(address));
   }
 
   /** @param {number} what @param {number} a @param {number} b */

@@ -86,6 +86,7 @@
  * @property {boolean} [ownStacks] Says that the engine's stacks are of no use, so none is captured.
  * @property {(sites: Site[]) => Site[]} [frames] Edits a stack, which is innermost first.
  * @property {(address: number, bytes: number) => void} [sampled] Follows each sampled block.
+ * @property {(address: number) => void} [freed] Follows the free of a block that may have been sampled.
  * @property {(moment: Moment) => void} [before] Acts before the profile of that moment is taken.
  */
 
