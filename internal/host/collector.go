@@ -46,9 +46,10 @@ const (
 // host itself will make some, and so do threads, and wazero at each try_table.
 func NewCollector(m *wasmbin.Module, config Config, busy bool) *Collector {
 	c := &Collector{interpreted: catchbug.Affects(m), threaded: m.Memory != nil && m.Memory.Shared}
-	c.polls = !c.interpreted && (busy || c.threaded || m.Features()&wasmbin.ExceptionReferences != 0)
+	c.polls = c.threaded || !c.interpreted && (busy || m.Features()&wasmbin.ExceptionReferences != 0)
 	if c.threaded {
 		c.reserved = uint64(min(m.Memory.Max, config.pageLimit())) * wasmbin.PageSize
+		go c.watch(nil)
 	}
 	return c
 }
@@ -59,7 +60,7 @@ func (c *Collector) Polls() bool { return c.polls }
 // Poll lets other goroutines run. Call it on the guest's goroutine.
 func (c *Collector) Poll() {
 	if c.halted.Load() {
-		select {} // the processors are needed to write the profile
+		select {} // the guest has ended, and the processors are needed to write the profile
 	} else if c.threaded {
 		runtime.Gosched() // or a signal would wait 10 ms for each thread that spins
 	}
@@ -87,7 +88,7 @@ func (c *Collector) Overdue() bool {
 	return true
 }
 
-// Halt stops each thread at its next poll, for a process that is about to exit.
+// Halt stops each thread for good, at its next poll.
 func (c *Collector) Halt() { c.halted.Store(true) }
 
 // around lets collections happen during a call that may wait.
@@ -103,29 +104,33 @@ func (c *Collector) around(f api.GoModuleFunc) api.GoModuleFunc {
 	}
 }
 
-// Guard calls run, within which must be every call into the guest.
+// Guard calls run, within which must be every call into the guest, and then halts
+// the threads that are left.
 func (c *Collector) Guard(run func()) {
-	if !c.preemptible() {
-		runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0))) // a guest that spins keeps one
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
-		defer debug.SetGCPercent(debug.SetGCPercent(-1)) // this waits for a collection in progress
-		c.running.Lock()
-		defer c.running.Unlock()
+	defer c.Halt()
+	if c.preemptible() {
+		run()
+		return
 	}
+	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0))) // a guest that spins keeps one
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // this waits for a collection in progress
+	c.running.Lock()
+	defer c.running.Unlock()
 	done := make(chan struct{})
 	defer close(done)
 	go c.watch(done)
 	run()
 }
 
-// watch asks for collections. Where Go's own are on, it is still needed beside a shared
+// watch asks for collections until done. Where Go's own are on, it is still needed beside a shared
 // memory, whose reservation would let gigabytes of garbage gather.
 func (c *Collector) watch(done <-chan struct{}) {
 	defer c.wanted.Store(false)
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	ticker := time.NewTicker(lookEvery)
 	defer ticker.Stop()
-	for !c.halted.Load() {
+	for {
 		select {
 		case <-done:
 			return
