@@ -16,8 +16,7 @@ import (
 )
 
 // dropLostViews takes the views that the recording cannot give out of the outputs, and
-// returns the reason. A runtime may lose them as it runs. If none is left, the total
-// takes their place.
+// returns the reason. A runtime may lose them as it runs. The total takes their place.
 func (r *run) dropLostViews() (refusal error) {
 	var kept []tree.View
 	for _, view := range r.outputs.views {
@@ -27,8 +26,12 @@ func (r *run) dropLostViews() (refusal error) {
 			kept = append(kept, view)
 		}
 	}
-	if len(kept) == 0 && r.recording.Available(tree.Total) == nil {
-		kept = []tree.View{tree.Total}
+	if refusal != nil && !slices.Contains(kept, tree.Total) && r.recording.Available(tree.Total) == nil {
+		kept = slices.Insert(kept, 0, tree.Total)
+	}
+	if r.outputs.timeline != "" && r.recording.Available(tree.Live) != nil {
+		r.outputs.timeline = ""
+		r.note("there is no timeline, since it would show the live heap")
 	}
 	if refusal != nil && len(kept) > 0 {
 		r.outputs.views = kept
@@ -57,7 +60,11 @@ func (r *run) write(view tree.View, snapshot string) (report.File, error) {
 	path := r.outputs.path(view, snapshot)
 	fill := func(w io.Writer) error { return chromefmt.Write(w, p) }
 	if isPage(path) {
-		fill = func(w io.Writer) error { return heapreport.WritePage(w, p, r.recording.Timeline()) }
+		var timeline tree.Timeline
+		if r.recording.Available(tree.Live) == nil {
+			timeline = r.recording.Timeline()
+		}
+		fill = func(w io.Writer) error { return heapreport.WritePage(w, p, timeline) }
 	}
 	if err := atomicfile.Write(path, fill); err != nil {
 		return report.File{Profile: p}, err
@@ -66,7 +73,7 @@ func (r *run) write(view tree.View, snapshot string) (report.File, error) {
 }
 
 func (r *run) writeTimeline() error {
-	if r.timeline == "" {
+	if r.outputs.timeline == "" {
 		return nil
 	}
 	return atomicfile.Write(r.timeline, func(w io.Writer) error {
@@ -107,8 +114,8 @@ func (r *run) finish() error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.finished = true
-	summary := report.Summary{Timeline: r.timeline}
 	_ = r.dropLostViews() // it is in the profile's warnings
+	summary := report.Summary{Timeline: r.outputs.timeline}
 	for views := slices.Clone(r.outputs.views); len(views) > 0; views = views[1:] {
 		file, err := r.write(views[0], "")
 		if views[0] == tree.OutOfMemory && errors.Is(err, sampler.ErrNoView) {

@@ -79,9 +79,9 @@ func fileNamePart(name string) string {
 	return string(part)
 }
 
-// pipe returns an output that is a named pipe, or "".
-func (o outputs) pipe() string {
-	for _, path := range []string{o.main, o.timeline} {
+// namedPipe returns the first of the paths that is one, or "".
+func namedPipe(paths ...string) string {
+	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
 			return path
 		}

@@ -260,3 +260,12 @@ func TestPollsChangeNeitherTheGuestNorItsLines(t *testing.T) {
 		t.Errorf("with polls:\n%s\nand without:\n%s", polled.stderr, plain.stderr)
 	}
 }
+
+func TestALiveViewThatIsLostMidRunGivesWayToTheTotal(t *testing.T) {
+	o := runGuest(t, 0, "-interval", "exact", "--view", "live,growth", "--timeline", "a.svg", fixture("lostheap")).
+		says("there is no live view", "there is no timeline", "wrote lostheap.heapprofile, lostheap.growth.heapprofile\n")
+	p := o.profile("lostheap")
+	if expectHeld(t, p, map[string]int64{"main.main": 1234}); p.View != tree.Total {
+		t.Errorf("the view is %s", p.View)
+	}
+}

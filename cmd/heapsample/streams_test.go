@@ -114,3 +114,16 @@ func TestOnlySoManyDevToolsMayAttach(t *testing.T) {
 	r.get("/debug/pprof/heap")
 	r.interrupt().exited(130)
 }
+
+func TestASecondSignalGivesUpOnAPipeThatNobodyReads(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	must(0, syscall.Mkfifo(pipe, 0o600))
+	r := startInspected(t, "--inspect=0", "-o", pipe, fixture("known"), "spin")
+	r.await("(?m)^ready$")
+	r.must(r.cmd.Process.Signal(os.Interrupt))
+	r.until("the second signal", func() bool {
+		_ = r.cmd.Process.Signal(os.Interrupt) // it may have ended
+		return strings.Contains(r.output(), "while waiting for a reader")
+	})
+	r.wait().says(pipe)
+}

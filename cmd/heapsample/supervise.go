@@ -36,12 +36,12 @@ func (r *run) supervise(signals *caught) (code int, err error) {
 // finishOrGiveUp lets no signal cut the writing short, unless it is to a pipe, which
 // may never be read.
 func (r *run) finishOrGiveUp(endings <-chan os.Signal) error {
+	pipe := namedPipe(r.outputs.main, r.timeline)
+	if pipe == "" {
+		return r.finish()
+	}
 	done := make(chan error, 1)
 	go func() { done <- r.finish() }()
-	pipe := r.outputs.pipe()
-	if pipe == "" {
-		return <-done
-	}
 	select {
 	case err := <-done:
 		return err
