@@ -61,6 +61,7 @@ var inputs = map[input]func(*run) guest{
 	moduleInput:  newWazeroGuest,
 	scriptInput:  newNodeGuest,
 	commandInput: newNodeGuest,
+	pageInput:    newBrowserGuest,
 }
 
 // flagInputs lists the flags that apply only to some inputs.
@@ -69,10 +70,18 @@ var flagInputs = map[string][]input{
 	"env":        {moduleInput},
 	"invoke":     {moduleInput},
 	"max-memory": {moduleInput},
+	"headless":   {pageInput},
+	"for":        {pageInput},
+	"until":      {pageInput},
+	"browser":    {pageInput},
+	"attach":     {pageInput},
 }
 
 // classify tells what the first operand is. afterDashes says that "--" stood before it.
 func classify(operand string, afterDashes bool) input {
+	if operand == openPages {
+		return pageInput
+	}
 	if address, err := url.Parse(operand); err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https") {
 		return pageInput
 	}

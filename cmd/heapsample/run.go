@@ -23,7 +23,9 @@ var runVerb = verb{
 	setup: func(flags *pflag.FlagSet) func(console, []string) error {
 		f := newRunFlags(flags)
 		return func(c console, operands []string) error {
-			if len(operands) == 0 {
+			if len(operands) == 0 && flags.Changed("attach") {
+				operands = []string{openPages}
+			} else if len(operands) == 0 {
 				return errors.New(`run needs a module, as in "heapsample run app.wasm"`)
 			}
 			r := &run{runFlags: f, console: c, messages: newMessages(c.err), path: operands[0], args: operands[1:]}

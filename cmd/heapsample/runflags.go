@@ -34,6 +34,7 @@ type runFlags struct {
 	invoke, cache             string
 	maxMemory                 sizeFlag
 	inspect                   inspectFlags
+	browser                   browserFlags
 }
 
 func newRunFlags(set *pflag.FlagSet) *runFlags {
@@ -56,6 +57,7 @@ func newRunFlags(set *pflag.FlagSet) *runFlags {
 	set.StringVar(&f.invoke, "invoke", "", "call this `export`, with the guest arguments as its parameters")
 	set.Var(&f.maxMemory, "max-memory", "refuse to grow linear memory past this size")
 	set.StringVar(&f.cache, "cache", "", "keep compiled code in this `folder`, or \"off\" (default in the user's cache folder)")
+	f.browser.declare(set)
 	return f
 }
 

@@ -38,7 +38,7 @@ type Folder struct {
 	// URL is the address of the page.
 	URL string
 
-	root   *os.Root
+	dir    string
 	host   string
 	server *http.Server
 }
@@ -48,19 +48,15 @@ func Serve(page string) (*Folder, error) {
 	if info, err := os.Stat(page); err == nil && info.IsDir() {
 		page = filepath.Join(page, "index.html")
 	}
-	root, err := os.OpenRoot(filepath.Dir(page))
-	if err != nil {
-		return nil, cannotServe(page, err)
-	}
-	f := &Folder{root: root}
+	f := &Folder{dir: filepath.Dir(page)}
 	file, _, err := f.open(filepath.Base(page))
 	if err != nil {
-		return nil, errors.Join(cannotServe(page, err), root.Close())
+		return nil, cannotServe(page, err)
 	}
 	_ = file.Close() // it was only opened
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot serve %s on loopback: %w", page, err), root.Close())
+		return nil, fmt.Errorf("cannot serve %s on loopback: %w", page, err)
 	}
 	f.host = listener.Addr().String()
 	f.URL = (&url.URL{Scheme: "http", Host: f.host, Path: "/" + filepath.Base(page)}).String()
@@ -77,7 +73,46 @@ func cannotServe(page string, err error) error {
 }
 
 // Close stops the server.
-func (f *Folder) Close() error { return errors.Join(f.server.Close(), f.root.Close()) }
+func (f *Folder) Close() error { return f.server.Close() }
+
+// name returns the file that a URL stands for, if it is one of this server's.
+func (f *Folder) name(address string) (string, bool) {
+	u, err := url.Parse(address)
+	if err != nil || OriginOf(address) != OriginOf(f.URL) {
+		return "", false
+	}
+	return nameOf(u), true
+}
+
+func nameOf(u *url.URL) string {
+	name := strings.TrimPrefix(u.Path, "/")
+	if name == "" || strings.HasSuffix(name, "/") {
+		name += "index.html"
+	}
+	return name
+}
+
+// Path returns the name within the folder of one of this server's URLs, and any other URL as it is.
+func (f *Folder) Path(address string) string {
+	if name, ok := f.name(address); ok {
+		return name
+	}
+	return address
+}
+
+// Read returns what the server has at a URL, even after Close.
+func (f *Folder) Read(address string) ([]byte, error) {
+	name, ok := f.name(address)
+	if !ok {
+		return nil, errOtherOrigin
+	}
+	file, info, err := f.open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	return readBounded(file, info.Size())
+}
 
 func (f *Folder) serve(w http.ResponseWriter, r *http.Request) {
 	// Any site can point a name of its own at loopback, and would then share an origin with the files.
@@ -93,10 +128,7 @@ func (f *Folder) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
 	w.Header().Set("Cross-Origin-Embedder-Policy", "credentialless")
 	w.Header().Set("Cache-Control", "no-cache")
-	name := strings.TrimPrefix(r.URL.Path, "/")
-	if name == "" || strings.HasSuffix(name, "/") {
-		name += "index.html"
-	}
+	name := nameOf(r.URL)
 	file, info, err := f.open(name)
 	if err != nil {
 		http.NotFound(w, r)
@@ -114,12 +146,17 @@ func (f *Folder) open(name string) (*os.File, fs.FileInfo, error) {
 	if strings.Contains("/"+name, "/.") || strings.Contains(name, `\`) {
 		return nil, nil, errors.New("a hidden file is not served") // such as .env, or anything in .git
 	}
-	info, err := f.root.Stat(name)
+	root, err := os.OpenRoot(f.dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = root.Close() }() // its files stay open
+	info, err := root.Stat(name)
 	if err != nil {
 		return nil, nil, err
 	} else if !info.Mode().IsRegular() {
 		return nil, nil, errors.New("it is not a regular file")
 	}
-	file, err := f.root.Open(name)
+	file, err := root.Open(name)
 	return file, info, err
 }

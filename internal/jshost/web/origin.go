@@ -92,8 +92,13 @@ func (o *Origin) get(address string) ([]byte, error) {
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") && extension != "" && !strings.HasPrefix(extension, ".htm") {
 		return nil, errors.New("the server answers with a page")
 	}
-	if response.ContentLength <= maxFile {
-		data, err := io.ReadAll(io.LimitReader(response.Body, maxFile+1))
+	return readBounded(response.Body, response.ContentLength)
+}
+
+// readBounded reads a file whose size is as given, or unknown.
+func readBounded(r io.Reader, size int64) ([]byte, error) {
+	if size <= maxFile {
+		data, err := io.ReadAll(io.LimitReader(r, maxFile+1))
 		if len(data) <= maxFile {
 			return data, err
 		}

@@ -78,10 +78,13 @@ func TestFolderServesNothingElse(t *testing.T) {
 	f := served(t)
 	for _, target := range []string{
 		"/../secret.txt", "/%2e%2e/secret.txt", "/lib/..%2f..%2fsecret.txt", "/out.txt", "/up/secret.txt", "/.env", "/.git/config", "/empty/", "/empty",
-		"/" + filepath.ToSlash(filepath.Join(filepath.Dir(f.root.Name()), "secret.txt")),
+		"/" + filepath.ToSlash(filepath.Join(filepath.Dir(f.dir), "secret.txt")),
 	} {
 		if got := get(t, f, target, f.host); !strings.HasPrefix(got, "HTTP/1.1 404") {
 			t.Errorf("%s gives\n%s", target, got)
+		}
+		if data, err := f.Read("http://" + f.host + target); err == nil {
+			t.Errorf("%s reads as %q", target, data)
 		}
 	}
 	if got := get(t, f, "/index.html", "other.test"); !strings.HasPrefix(got, "HTTP/1.1 403") {

@@ -1,0 +1,20 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// inBackground reports whether a stream is a terminal on which a shell runs another job.
+func inBackground(stream any) bool {
+	f, ok := stream.(*os.File)
+	if !ok {
+		return false
+	}
+	foreground, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP)
+	own, _ := unix.Getpgid(0) // it cannot fail for this process
+	return err == nil && foreground != own
+}

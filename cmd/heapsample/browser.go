@@ -1,0 +1,240 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/signal"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/heapsample/heapsample/internal/jshost"
+	"github.com/heapsample/heapsample/internal/jshost/chromium"
+	"github.com/heapsample/heapsample/internal/jshost/page"
+	"github.com/heapsample/heapsample/internal/jshost/web"
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/sampler"
+)
+
+const (
+	pageAdvice = "check that the page loads a module before the run ends, and that its console shows no error"
+	// mostPageSnapshots bounds the files that a page can have written.
+	mostPageSnapshots = 1000
+)
+
+// A browserGuest is a page, with all else that its browser opens.
+type browserGuest struct {
+	r        *run
+	flags    *browserFlags
+	terminal *pageTerminal
+	url      string      // or "" to open nothing
+	folder   *web.Folder // or nil
+	host     *jshost.Host
+	browser  *chromium.Browser
+}
+
+func newBrowserGuest(r *run) guest {
+	return &browserGuest{r: r, flags: &r.browser, terminal: newPageTerminal(r)}
+}
+
+// name is that of the page's file or folder, or "page".
+func (g *browserGuest) name() string {
+	name := filepath.Base(g.r.path)
+	if address, err := url.Parse(g.r.path); err == nil && web.OriginOf(g.r.path) != "" {
+		name = path.Base(address.Path)
+	}
+	name = strings.TrimSuffix(name, path.Ext(name))
+	if g.r.path == openPages || strings.Trim(name, "./") == "" {
+		return "page"
+	}
+	return fileNamePart(name)
+}
+
+func (g *browserGuest) prepare(ctx context.Context) (err error) {
+	r := g.r
+	if err := g.flags.check(r.set, r.args); err != nil {
+		return err
+	}
+	if g.host, err = r.newScriptHost(mostPageSnapshots, pageAdvice); err != nil {
+		return err
+	}
+	if web.OriginOf(r.path) != "" {
+		g.url = r.path
+	} else if r.path != openPages {
+		if g.folder, err = web.Serve(r.path); err != nil {
+			return err
+		}
+		g.url = g.folder.URL
+	}
+	if g.flags.port != 0 {
+		g.browser, err = chromium.Attach(ctx, g.flags.port)
+		return err
+	}
+	program, err := chromium.Find(g.flags.path)
+	if err != nil {
+		return err
+	}
+	g.browser, err = chromium.Launch(chromium.Options{Path: program, Headless: g.flags.headless, Flags: r.args})
+	return err
+}
+
+func (g *browserGuest) start(options sampler.Options) (*sampler.Recording, error) {
+	return g.host.Start(options)
+}
+
+// An interruption is a signal that ends the run.
+type interruption struct{ signal os.Signal }
+
+func (i interruption) Error() string { return i.signal.String() }
+
+func (g *browserGuest) run(signals <-chan os.Signal) (int, error) {
+	defer signal.Stop(notify(syscall.SIGPIPE)) // a closed stdout must not leave the browser's profile behind
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	go func() {
+		select {
+		case received := <-signals:
+			stop(interruption{received})
+		case <-ctx.Done():
+		}
+	}()
+	profiler, err := page.Start(ctx, page.Config{
+		Browser: g.browser, Host: g.host, Folder: g.folder, Until: g.flags.until, Unattended: g.flags.headless,
+		Console: g.console, Missed: g.r.warn,
+	})
+	code := 0
+	if err == nil {
+		code, err = g.watch(ctx, profiler)
+		profiler.Finish()
+	}
+	if cause, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
+		code, err = g.r.stoppedBy(cause.signal), nil
+	}
+	switch _, failedToLoad := errors.AsType[noProfile](err); {
+	case g.host.SawWasm() || failedToLoad:
+		return code, err
+	case profiler == nil && err != nil:
+		return code, noProfile{err}
+	case code == 0:
+		return code, noProfile{errors.Join(err, noWasm(g.host, pageAdvice))}
+	default:
+		g.r.say("%s", noWasm(g.host, pageAdvice))
+		return code, noProfile{exitCode(code)}
+	}
+}
+
+// watch opens the page, and serves the user until there is a reason to end.
+func (g *browserGuest) watch(ctx context.Context, profiler *page.Profiler) (int, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer g.terminal.erase()
+	opened := make(chan error, 1)
+	go func() { opened <- g.open(ctx, profiler) }()
+	var timeUp <-chan time.Time
+	if limit := g.flags.limit(); limit > 0 {
+		timeUp = time.After(limit)
+	}
+	ticker := time.NewTicker(250 * time.Millisecond)
+	defer ticker.Stop()
+	enters := g.terminal.enters(ctx)
+	for interval, loading := g.host.Interval(), true; ; {
+		select {
+		case err := <-opened:
+			if err != nil && !errors.Is(err, chromium.ErrGone) { // an ending follows that
+				return 0, g.notLoaded(err)
+			}
+			loading = false
+		case <-ticker.C:
+			g.terminal.show(g.host.SawWasm())
+			if wanted := g.host.Interval(); wanted != interval {
+				interval = wanted
+				go profiler.Retune()
+			}
+		case <-enters:
+			profiler.Settle()
+			g.r.snapshot("")
+		case <-timeUp:
+			if loading && !g.host.SawWasm() {
+				return 0, g.notLoaded(fmt.Errorf("no answer in %s", g.flags.limit()))
+			}
+			return 0, g.neverPrinted("within " + g.flags.limit().String())
+		case ending := <-profiler.Endings():
+			return g.ended(ending)
+		case <-ctx.Done():
+			return 0, nil
+		}
+	}
+}
+
+func (g *browserGuest) open(ctx context.Context, profiler *page.Profiler) error {
+	if g.flags.port != 0 {
+		g.r.say("attached to the browser on port %d", g.flags.port)
+	}
+	if g.url == "" {
+		return nil
+	}
+	if err := profiler.Open(ctx, g.url); err != nil {
+		return err
+	}
+	if !g.flags.headless && g.flags.port == 0 {
+		g.r.say("opened %s; close the window, or press Ctrl-C, for the profile", g.url)
+	}
+	return nil
+}
+
+func (g *browserGuest) notLoaded(cause error) error {
+	return noProfile{fmt.Errorf("%s did not load (%w); check the address, and that its server is running", g.r.path, cause)}
+}
+
+func (g *browserGuest) ended(ending page.Ending) (int, error) {
+	switch ending {
+	case page.Printed:
+		return 0, nil
+	case page.Crashed:
+		g.r.say("the tab crashed; the profile is of its last moment")
+		return exitTrap, g.neverPrinted("before the tab crashed")
+	default:
+		return 0, g.neverPrinted("before the page closed")
+	}
+}
+
+// neverPrinted is the error of a run that ended otherwise than --until says, or nil.
+func (g *browserGuest) neverPrinted(when string) error {
+	if g.flags.until == "" {
+		return nil
+	}
+	return fmt.Errorf("the page's console did not print %q %s; check the text, or allow more time with --for", g.flags.until, when)
+}
+
+// console prints what a page logs, where there is no DevTools to see it in.
+func (g *browserGuest) console(text string, isError bool) {
+	if !g.flags.headless {
+		return
+	}
+	const longest = 64 << 10
+	text = report.Lines(text[:min(len(text), longest)])
+	if isError {
+		fmt.Fprintln(g.r.messages, text)
+	} else {
+		g.terminal.print(text)
+	}
+}
+
+func (g *browserGuest) close() error {
+	var errs []error
+	if g.browser != nil {
+		errs = append(errs, g.browser.Close())
+	}
+	if g.folder != nil {
+		errs = append(errs, g.folder.Close())
+	}
+	if g.host != nil {
+		errs = append(errs, g.host.Close())
+	}
+	return errors.Join(errs...)
+}

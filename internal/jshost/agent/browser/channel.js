@@ -1,0 +1,133 @@
+'use strict';
+// Asks Go a question, such as how to rewrite a module. The question goes out through the
+// debugger's binding. How the answer comes back depends on how the thread can wait:
+//
+//   "promise"  The thread goes on, and Go calls receive().
+//   "request"  A document blocks in a synchronous request, which Go intercepts and answers.
+//   "pause"    A worker or worklet stops at a debugger statement, and Go calls receive(). Neither
+//              a security policy nor a service worker can come between. A document cannot do
+//              this, since the debugger cannot be switched on while its thread is busy.
+
+const { parse, stringify } = JSON;
+const { now } = Date;
+/** @type {any} */
+const realm = globalThis;
+const { XMLHttpRequest, setTimeout, clearTimeout } = realm;
+const { fromBase64, prototype: { toBase64 } } = /** @type {any} */ (Uint8Array);
+
+/** The most bytes of a module in one message. */
+const PART = 3 << 18;
+/** How many milliseconds to wait for a pause, and for an answer, before Go is taken to have gone. */
+const PAUSE_LIMIT = 20_000;
+const ANSWER_LIMIT = 120_000;
+
+/** @typedef {{request?: import('../types.js').Request}} Question With no request, it only waits for Go to catch up. */
+/** @typedef {{name: string, interval: number, wasm?: Uint8Array}} Answer */
+
+/** @param {Uint8Array} bytes @returns {string} */
+const encode = (bytes) => (toBase64 ? toBase64.call(bytes) : btoa(bytes.reduce((text, code) => text + String.fromCharCode(code), '')));
+/** @param {string} text @returns {Uint8Array} */
+const decode = (text) => (fromBase64 ? fromBase64(text) : Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)));
+
+/** @param {string} text @returns {Answer | undefined} */
+function readAnswer(text) {
+  if (text === '') return undefined;
+  const answer = parse(text);
+  return { ...answer, wasm: answer.wasm ? decode(answer.wasm) : undefined };
+}
+
+class Channel {
+  /** Tells this thread's questions from all others. */
+  name = Math.random().toString(36).slice(2);
+  #send;
+  #path;
+  #lost;
+  #asked = 0;
+  /** @type {Map<string, {text: string, done: (text: string) => void}>} */
+  #waiting = new Map();
+
+  /** @param {(text: string) => void} send @param {string} path @param {() => void} lost Is called if Go has gone. */
+  constructor(send, path, lost) {
+    this.#send = send;
+    this.#path = path;
+    this.#lost = lost;
+  }
+
+  /** @param {Question} question @param {Uint8Array} wasm */
+  async ask(question, wasm) {
+    const id = this.#post('promise', question, wasm);
+    // A worker gets its timers only after the agent has started, and a worklet has none.
+    const timer = (setTimeout ?? realm.setTimeout)?.(this.#lost, ANSWER_LIMIT);
+    const text = await new Promise((done) => this.#waiting.set(id, { text: '', done }));
+    (clearTimeout ?? realm.clearTimeout)?.(timer);
+    return readAnswer(text);
+  }
+
+  /** @param {Question} question @param {Uint8Array} [wasm] */
+  askAndWait(question, wasm) {
+    return readAnswer(realm.document ? this.#request(this.#post('request', question, wasm)) : this.#pause(this.#post('pause', question, wasm)));
+  }
+
+  /** Takes a part of an answer. @param {string} id @param {string} part @param {boolean} last */
+  receive(id, part, last) {
+    const waiting = this.#waiting.get(id);
+    if (!waiting) return;
+    waiting.text += part;
+    if (!last) return;
+    this.#waiting.delete(id);
+    waiting.done(waiting.text);
+  }
+
+  /** Lets all that waits go on without an answer. */
+  close() {
+    for (const { done } of this.#waiting.values()) done('');
+    this.#waiting.clear();
+  }
+
+  /** @param {string} wait @param {Question} question @param {Uint8Array} wasm */
+  #post(wait, question, wasm = new Uint8Array()) {
+    const id = `${this.name}-${++this.#asked}`;
+    for (let at = 0; at < wasm.length; at += PART) this.#send(`{"part":"${encode(wasm.subarray(at, at + PART))}"}`);
+    this.#send(stringify({ ...question, id, wait, size: wasm.length }));
+    return id;
+  }
+
+  /** @param {string} id */
+  #request(id) {
+    const request = new XMLHttpRequest();
+    // The request never reaches a server, but it needs the address of one.
+    request.open('GET', `${/^https?:/.test(realm.origin) ? realm.origin : 'https://heapsample.invalid'}${this.#path}${id}`, false);
+    request.send();
+    if (request.getResponseHeader('content-language') !== 'x-heapsample') throw new Error('something else answered the request');
+    return /** @type {string} */ (request.responseText);
+  }
+
+  /** @param {string} id */
+  #pause(id) {
+    /** @type {string | undefined} */
+    let answer;
+    this.#waiting.set(id, { text: '', done: (text) => (answer = text) });
+    for (const deadline = now() + PAUSE_LIMIT; answer === undefined;) {
+      if (now() > deadline) {
+        this.#waiting.delete(id);
+        throw new Error('the debugger did not stop the thread');
+      }
+      debugger; // eslint-disable-line no-debugger
+    }
+    return answer;
+  }
+}
+
+/**
+ * Keeps a service worker's own handlers from seeing the requests to Go.
+ * @param {any} scope @param {string} path
+ */
+function shieldRequests(scope, path) {
+  if (scope[Symbol.toStringTag] !== 'ServiceWorkerGlobalScope') return;
+  scope.addEventListener('fetch', (/** @type {any} */ event) => {
+    if (event.request.url.includes(path)) event.stopImmediatePropagation();
+  });
+}
+
+exports.Channel = Channel;
+exports.shieldRequests = shieldRequests;

@@ -1,0 +1,84 @@
+'use strict';
+// The platform of a document, worker or worklet in Chromium. The Go package page runs this
+// before any script of the app's, and reaches it afterwards through a global with a symbol for a key.
+
+const { Agent } = require('../agent.js');
+const { Channel, shieldRequests } = require('./channel.js');
+const { followMessages } = require('./messages.js');
+
+const CONTROLS = Symbol.for('heapsample');
+
+/**
+ * @typedef {object} BrowserConfig
+ * @property {string} binding The global function by which the debugger takes text.
+ * @property {string} path What the path of a request to Go starts with.
+ * @property {string} name This thread's name, or "" in a document: all documents get the same script.
+ */
+
+/**
+ * Finds the URL of a module that was not streamed, among the files of its size that were fetched.
+ * @param {Uint8Array} wasm @param {import('../types.js').Request} request
+ */
+function about(wasm, request) {
+  const fetched = /** @type {PerformanceResourceTiming[]} */ (globalThis.performance?.getEntriesByType?.('resource') ?? []);
+  const url = request.url || (fetched.findLast((file) => file.decodedBodySize === wasm.length)?.name ?? '');
+  return { request: { ...request, url: url.startsWith('http') && url.length < 2000 ? url : '' } };
+}
+
+/** @param {import('../types.js').Config} config */
+function start(config) {
+  /** @type {any} */
+  const realm = globalThis;
+  /** @type {BrowserConfig} */
+  const { binding, path, name: givenName } = config.platform;
+  const send = realm[binding];
+  delete realm[binding];
+  if (typeof send !== 'function' || CONTROLS in realm || !realm.WebAssembly) return;
+
+  const channel = new Channel(send, path, leave);
+  // A document's first answer gives it a name that is the same in each run, as --seed needs.
+  let name = givenName || channel.name;
+  /** @param {import('./channel.js').Answer | undefined} answer */
+  const accept = (answer) => {
+    if (!answer) return undefined;
+    name = givenName || answer.name;
+    agent.setInterval(answer.interval);
+    return answer.wasm;
+  };
+  const agent = new Agent({
+    name: () => name,
+    send,
+    rewrite: (wasm, request) => accept(channel.askAndWait(about(wasm, request), wasm)),
+    rewriteAsync: async (wasm, request) => accept(await channel.ask(about(wasm, request), wasm)),
+    settle() {
+      try {
+        if (!agent.stopped) channel.askAndWait({});
+      } catch {
+        // The snapshot is taken all the same, a moment later.
+      }
+    },
+  }, config);
+
+  function leave() {
+    agent.stop();
+    channel.close();
+    delete realm[CONTROLS];
+    delete realm.heapsample;
+  }
+
+  agent.watch(realm);
+  followMessages(realm, agent);
+  shieldRequests(realm, path);
+  if (realm.document) realm.addEventListener('pagehide', () => agent.before('end'));
+  Object.defineProperty(realm, CONTROLS, {
+    configurable: true,
+    value: Object.freeze({
+      receive: channel.receive.bind(channel),
+      before: agent.before.bind(agent),
+      setInterval: agent.setInterval.bind(agent),
+      leave,
+    }),
+  });
+}
+
+exports.start = start;

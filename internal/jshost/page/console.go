@@ -1,0 +1,84 @@
+package page
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/heapsample/heapsample/internal/jshost/chromium"
+)
+
+// A value is what the browser tells of a JavaScript value.
+type value struct {
+	Type, Description, UnserializableValue, ObjectID string
+	Value                                            json.RawMessage
+}
+
+func (v value) String() string {
+	var text string
+	if v.Type == "string" && json.Unmarshal(v.Value, &text) == nil {
+		return text
+	}
+	return cmp.Or(v.Description, v.UnserializableValue, string(v.Value), v.Type)
+}
+
+type exception struct {
+	Text      string
+	Exception *value
+}
+
+func (e *exception) Error() string {
+	if e.Exception == nil {
+		return e.Text
+	}
+	return e.Text + " " + e.Exception.String()
+}
+
+type logEntry struct {
+	Type      string
+	Args      []value
+	Timestamp float64 // in milliseconds
+}
+
+func (p *Profiler) logged(t *target, entry logEntry) {
+	var words []string
+	for _, v := range entry.Args {
+		words = append(words, v.String())
+		if v.ObjectID != "" {
+			p.releaseLogged(t)
+		}
+	}
+	// A browser that was already running tells its old messages first.
+	if p.finished || !p.Browser.Launched() && entry.Timestamp < float64(p.started.UnixMilli()) {
+		return
+	}
+	text := strings.Join(words, " ")
+	p.Console(text, entry.Type == "error" || entry.Type == "warning" || entry.Type == "assert")
+	if p.Until != "" && strings.Contains(text, p.Until) {
+		t.muted = true // the profile is of this moment
+		p.end(Printed)
+	}
+}
+
+func (p *Profiler) thrown(t *target, thrown struct{ ExceptionDetails exception }) {
+	p.releaseLogged(t)
+	if !p.finished {
+		p.Console(thrown.ExceptionDetails.Error(), true)
+	}
+}
+
+// releaseLogged has a target let go of the objects that it has logged, which it would
+// keep for ever in case the debugger asks about them. One may hold a whole heap.
+func (p *Profiler) releaseLogged(t *target) {
+	if t.releasing {
+		return
+	}
+	t.releasing = true
+	time.AfterFunc(time.Second, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		t.releasing = false
+		p.Browser.Send(t.session, "Runtime.releaseObjectGroup", chromium.Params{"objectGroup": "console"})
+	})
+}

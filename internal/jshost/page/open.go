@@ -1,0 +1,70 @@
+package page
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/jshost/chromium"
+)
+
+// A StatusError is the HTTP status of a page that its server calls an error.
+type StatusError int
+
+func (e StatusError) Error() string { return fmt.Sprintf("its server answers with status %d", int(e)) }
+
+// Open loads a page, and returns when the browser has begun to show it. A browser
+// that is not ours gets a new tab, unless one of its tabs already shows that page.
+func (p *Profiler) Open(ctx context.Context, url string) error {
+	if !p.Browser.Launched() && p.shows(url) {
+		return nil
+	}
+	session, err := p.blankTab(ctx)
+	if err != nil {
+		return err
+	}
+	var navigation struct{ ErrorText string }
+	if err := p.Browser.Call(ctx, session, "Page.navigate", chromium.Params{"url": url}, &navigation); err != nil {
+		return err
+	} else if navigation.ErrorText != "" {
+		return errors.New(navigation.ErrorText)
+	}
+	return nil
+}
+
+func (p *Profiler) shows(url string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, t := range p.targets {
+		if t.kind == tabKind && strings.TrimSuffix(t.document.url, "/") == strings.TrimSuffix(url, "/") {
+			return true
+		}
+	}
+	return false
+}
+
+// blankTab returns the session of the tab in which to open the page.
+func (p *Profiler) blankTab(ctx context.Context) (string, error) {
+	if p.Browser.Launched() {
+		select {
+		case t := <-p.firstTab:
+			return t.session, nil
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+	var created struct{ TargetID string }
+	if err := p.Browser.Call(ctx, "", "Target.createTarget", chromium.Params{"url": "about:blank"}, &created); err != nil {
+		return "", err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ownTab = created.TargetID
+	for _, t := range p.targets {
+		if t.id == created.TargetID {
+			return t.session, nil
+		}
+	}
+	return "", chromium.ErrGone
+}

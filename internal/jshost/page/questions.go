@@ -1,0 +1,212 @@
+package page
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/heapsample/heapsample/internal/jshost"
+	"github.com/heapsample/heapsample/internal/jshost/chromium"
+)
+
+// agent/browser/channel.js describes the questions that an agent asks, and the three
+// ways in which it waits for an answer.
+
+const (
+	// maxUploads bounds the bytes of all the modules that wait to be rewritten.
+	maxUploads = 512 << 20
+	// maxQuestions bounds the questions that wait for an answer, and the requests that do.
+	maxQuestions = 512
+	// maxQuestion bounds the text of a question, which names a few scripts.
+	maxQuestion = 128 << 10
+	// answerPart is the most bytes of an answer in one command.
+	answerPart = 4 << 20
+	// meetingLimit is how long an answer waits for its request, or a request for its answer.
+	meetingLimit = 2 * time.Minute
+)
+
+// A question is also how an agent sends a part of a module, in which case it has only Part.
+type question struct {
+	Part []byte
+
+	ID, Wait string
+	// Size is that of the module, whose parts came before.
+	Size int
+	// Request is nil if the agent only waits for Go to catch up.
+	Request *jshost.Request
+}
+
+type answer struct {
+	Name     string `json:"name"`
+	Interval int64  `json:"interval"`
+	Wasm     []byte `json:"wasm,omitempty"`
+}
+
+// questions bounds the work that agents ask for.
+type questions struct {
+	open      chan struct{} // has a token for each question that is being answered
+	requests  chan struct{} // and for each request that waits
+	rewriting chan struct{} // and for each module that is being rewritten
+
+	mu       sync.Mutex
+	uploaded int
+	meetings map[string]chan []byte // by question
+}
+
+func (q *questions) init() {
+	q.open, q.requests = make(chan struct{}, maxQuestions), make(chan struct{}, maxQuestions)
+	q.rewriting = make(chan struct{}, 2)
+	q.meetings = map[string]chan []byte{}
+}
+
+func (q *questions) reserve(bytes int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	fits := q.uploaded+bytes <= maxUploads
+	if fits {
+		q.uploaded += bytes
+	}
+	return fits
+}
+
+func (q *questions) release(bytes int) { q.reserve(-bytes) }
+
+// meet returns the channel by which a question's answer gets to its request. Either may
+// come first, since they take different ways through the browser.
+func (q *questions) meet(id string) (meeting chan []byte, leave func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.meetings[id] == nil {
+		q.meetings[id] = make(chan []byte)
+	}
+	return q.meetings[id], func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		delete(q.meetings, id)
+	}
+}
+
+// tryGo runs a function on a goroutine of its own, unless there are no tokens left.
+func tryGo(tokens chan struct{}, f func()) bool {
+	select {
+	case tokens <- struct{}{}:
+		go func() {
+			defer func() { <-tokens }()
+			f()
+		}()
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *Profiler) asked(r *realm, text string) {
+	var q question
+	if json.Unmarshal([]byte(text), &q) != nil || q.Part == nil && len(text) > maxQuestion {
+		return
+	}
+	if q.Part != nil {
+		if p.questions.reserve(len(q.Part)) {
+			r.upload = append(r.upload, q.Part...)
+		}
+		return
+	}
+	wasm := r.upload
+	r.upload = nil
+	if r.name == "" {
+		r.name = p.nameThread("document")
+	}
+	if q.Wait == "pause" && !r.target.holdsDocuments() {
+		p.Browser.Send(r.target.session, "Debugger.enable", nil)
+	}
+	a, source, finished := answer{Name: r.name}, p.source(r.document), p.finished
+	accepted := len(wasm) == q.Size && tryGo(p.questions.open, func() {
+		defer p.questions.release(len(wasm))
+		if q.Request == nil {
+			p.catchUp(r.target)
+		} else if !finished {
+			a.Wasm = p.rewrite(wasm, *q.Request, source)
+		}
+		a.Interval = p.interval()
+		if text, err := json.Marshal(a); err == nil {
+			p.reply(r, q, text)
+		}
+	})
+	if !accepted {
+		p.questions.release(len(wasm))
+		p.Host.Warn("a module of %s ran unprofiled, since too many or too large ones came at once", p.place(r.document.url))
+		tryGo(p.questions.requests, func() { p.reply(r, q, nil) })
+	}
+}
+
+func (p *Profiler) rewrite(wasm []byte, request jshost.Request, source *jshost.Source) []byte {
+	request.Portable = !p.Browser.Launched() // its pages go on after we have left
+	p.questions.rewriting <- struct{}{}
+	defer func() { <-p.questions.rewriting }()
+	return source.Rewrite(wasm, request)
+}
+
+func (p *Profiler) reply(r *realm, q question, text []byte) {
+	ctx, cancel := context.WithTimeout(context.Background(), meetingLimit)
+	defer cancel()
+	if q.Wait == "request" {
+		meeting, leave := p.questions.meet(q.ID)
+		defer leave()
+		select {
+		case meeting <- text:
+		case <-time.After(5 * replyLimit): // the request follows its question at once, unless the page forbids it
+		}
+		return
+	}
+	if q.Wait == "pause" {
+		defer p.Browser.Send(r.target.session, "Debugger.disable", nil) // which lets the thread go on
+	}
+	id, _ := json.Marshal(q.ID) // any string has a JSON form
+	for last := false; !last; {
+		part := text[:min(len(text), answerPart)]
+		text = text[len(part):]
+		last = len(text) == 0
+		quoted, _ := json.Marshal(string(part)) // an answer is ASCII, so it may be cut anywhere
+		c := r.control(fmt.Sprintf("receive(%s, %s, %t)", id, quoted, last))
+		if p.Browser.Call(ctx, c.session, c.method, c.params, nil) != nil {
+			return
+		}
+	}
+}
+
+type pausedRequest struct {
+	RequestID string
+	Request   struct{ URL string }
+}
+
+func (p *Profiler) requestPaused(_ *target, paused pausedRequest) {
+	fulfil := func(body []byte) {
+		p.Browser.Send("", "Fetch.fulfillRequest", chromium.Params{
+			"requestId": paused.RequestID, "responseCode": 200, "body": append([]byte{}, body...),
+			"responseHeaders": []chromium.Params{
+				{"name": "Content-Type", "value": "text/plain"},
+				{"name": "Content-Language", "value": "x-heapsample"}, // the agent's sign, in a header that any origin may read
+				{"name": "Access-Control-Allow-Origin", "value": "*"},
+				{"name": "Cache-Control", "value": "no-store"},
+			},
+		})
+	}
+	id := fmt.Sprintf("%.100s", path.Base(paused.Request.URL))
+	paused.Request.URL = ""
+	accepted := tryGo(p.questions.requests, func() {
+		meeting, leave := p.questions.meet(id)
+		defer leave()
+		select {
+		case text := <-meeting:
+			fulfil(text)
+		case <-time.After(meetingLimit):
+			fulfil(nil)
+		}
+	})
+	if !accepted {
+		fulfil(nil)
+	}
+}

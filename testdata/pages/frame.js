@@ -1,0 +1,4 @@
+import { holdTwice } from './heap.js';
+
+await holdTwice(Number(location.search.slice(1)));
+(opener ?? parent).postMessage('held', '*');
