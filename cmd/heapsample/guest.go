@@ -118,7 +118,7 @@ func startsAsModule(path string) bool {
 	defer func() { _ = f.Close() }() // it was only read
 	var magic [4]byte
 	_, err = io.ReadFull(f, magic[:])
-	return err == nil && strings.HasPrefix(wasmbin.Header, string(magic[:]))
+	return err == nil && string(magic[:]) == wasmbin.Header[:len(magic)]
 }
 
 // refuseFlags names the first flag that was given and cannot apply to the input.

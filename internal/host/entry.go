@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -140,7 +141,7 @@ func begin(ctx context.Context, f api.Function, params ...uint64) ([]uint64, err
 		return nil, fmt.Errorf("%s takes %d arguments, not %d", def.ExportNames()[0], len(def.ParamTypes()), len(params))
 	}
 	const wordsInAVector = 2
-	stack := append(params[:len(params):len(params)], make([]uint64, wordsInAVector*len(def.ResultTypes()))...)
+	stack := slices.Concat(params, make([]uint64, wordsInAVector*len(def.ResultTypes())))
 	return stack, unwind.Begin(ctx, f, stack)
 }
 
