@@ -73,7 +73,7 @@ func fileNamePart(name string) string {
 			part[i] = '_'
 		}
 	}
-	if view := tree.View(strings.ToLower(name)); view == tree.OutOfMemory || slices.Contains(allViews, view) {
+	if view := tree.View(strings.ToLower(name)); view == tree.OutOfMemory || view == tree.Pinned || slices.Contains(allViews, view) {
 		return name + "_"
 	}
 	return string(part)

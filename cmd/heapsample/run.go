@@ -12,6 +12,7 @@ import (
 
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/tree"
 )
 
 var runVerb = verb{
@@ -130,7 +131,11 @@ func (r *run) prepare(ctx context.Context) (err error) {
 func (r *run) settleViews() error {
 	refusal := r.dropLostViews()
 	if refusal != nil && r.set.Changed("view") && !slices.Equal(r.views, allViews) {
-		return fmt.Errorf("%w: pass --view total", refusal)
+		instead := tree.Total
+		if r.recording.Available(tree.Live) == nil {
+			instead = tree.Live
+		}
+		return fmt.Errorf("%w: pass --view %s", refusal, instead)
 	}
 	r.views = r.outputs.views
 	return nil

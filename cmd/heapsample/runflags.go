@@ -41,7 +41,7 @@ func newRunFlags(set *pflag.FlagSet) *runFlags {
 	f := &runFlags{set: set, interval: 512 << 10, views: viewsFlag{tree.Live}}
 	set.Var(&f.interval, "interval", "mean bytes between samples, or \"exact\" for every block")
 	set.StringVarP(&f.output, "output", "o", "", "write the profile to this `file`, as a web page if it ends in .html (default MODULE.heapprofile, in this folder)")
-	set.Var(&f.views, "view", "live, peak, total, growth, a comma list, or all; further views go beside the first")
+	set.Var(&f.views, "view", "live, peak, total, growth, pinned, a comma list, or all (the first four); further views go beside the first")
 	set.StringVar(&f.timeline, "timeline", "", "also chart the heap over time, in a .svg or .json `file`")
 	set.DurationVar(&f.every, "every", 0, "also write a numbered snapshot this often, as in 10s (SIGUSR1 asks for one)")
 	f.inspect.declare(set)
@@ -65,6 +65,9 @@ func (f *runFlags) options() sampler.Options {
 	options := sampler.Options{
 		Interval: int64(f.interval), Depth: f.depth, KeepClosed: true,
 		IncludeFreed: slices.Contains(f.views, tree.Total) || f.inspect.on(), Timeline: f.timeline != "" || isPage(f.output),
+	}
+	if slices.Contains(f.views, tree.Pinned) && !f.set.Changed("interval") {
+		options.Interval = sampler.Exact // a block that pins much may be too small to be sampled
 	}
 	if f.set.Changed("seed") {
 		options.Seed = &f.seed
@@ -158,8 +161,8 @@ func (v *viewsFlag) Set(text string) error {
 		views := viewsFlag{tree.View(strings.TrimSpace(name))}
 		if views[0] == "all" {
 			views = allViews
-		} else if !slices.Contains(allViews, views[0]) {
-			return fmt.Errorf("there is no view %q; use live, peak, total, growth or all", name)
+		} else if !slices.Contains(allViews, views[0]) && views[0] != tree.Pinned {
+			return fmt.Errorf("there is no view %q; use live, peak, total, growth, pinned or all", name)
 		}
 		for _, view := range views {
 			if !slices.Contains(*v, view) {

@@ -97,8 +97,8 @@ func TestMimallocIsCountedAndNotItsSegments(t *testing.T) {
 }
 
 func TestInlinedPartsAreWarnedOf(t *testing.T) {
-	// The freed aligned blocks leave nothing, and the shrunken block has its old size.
-	liveBlocks(t, []string{fixture("toolchains/inlined")}, map[int64]int{9000: 1}, "memalign is inlined", "realloc is inlined")
+	// The freed aligned blocks leave nothing, and the audit corrects the shrunken block.
+	liveBlocks(t, []string{fixture("toolchains/inlined")}, map[int64]int{5000: 1}, "memalign is inlined", "realloc is inlined", "resized where no hook saw it")
 
 	runGuest(t, 0, fixture("toolchains/zig-ReleaseFast")).says("Zig's free is inlined into known.plain")
 	// These free blocks of a constant size, at an address that the compiler has worked out.

@@ -130,6 +130,7 @@ func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
 			if err == nil && ending.Trap == nil && !ending.BrokenPipe {
 				g.collectGarbage(ctx)
 			}
+			g.audit(ending)
 		})
 		done <- err
 	}()
@@ -159,6 +160,19 @@ func (g *wazeroGuest) collectGarbage(ctx context.Context) {
 	if err := g.profiler.Collect(ctx, main); err != nil && !errors.Is(err, sampler.ErrClosed) {
 		g.r.warn(err.Error())
 	}
+}
+
+// audit checks the figures against the allocator's books. A guest that has exited was
+// audited as it did so, and its instance is closed.
+func (g *wazeroGuest) audit(ending host.Ending) {
+	main, at := g.host.Main(), wazeroheap.BetweenCalls
+	if main == nil || !ending.OfMain {
+		return
+	}
+	if ending.Trap != nil || ending.BrokenPipe {
+		at = wazeroheap.InCall
+	}
+	_ = g.profiler.Audit(main, at) // the profile says if there was no audit
 }
 
 // announce says how the guest ended, and returns its exit code.

@@ -191,8 +191,4 @@ func (s *search) warnOtherAllocator() {
 	if s.hasText("sanitizer_common/sanitizer_allocator") {
 		s.warn("the module has a sanitizer's allocator, so the figures may hold its regions in place of the program's blocks; build without -fsanitize=address and -fsanitize=leak")
 	}
-	if growers := s.otherGrowers(); len(growers) > 0 {
-		s.warn("memory is also grown outside the allocator, through %s; if that serves a second allocator, its blocks are not counted: name it with --hook",
-			s.list(growers))
-	}
 }

@@ -12,9 +12,11 @@ import (
 type Memory struct {
 	// StackPointer is the global that holds the top of the stack in linear memory.
 	StackPointer Global
-	// Base and HeapBase are the imported globals that tell a position-independent
-	// module where its data and its heap begin.
-	Base, HeapBase Global
+	// Suspends says that Asyncify may leave calls paused, with their stack in use.
+	Suspends bool
+	// Base is the imported global that tells a position-independent module where its
+	// data begins.
+	Base Global
 	// Clues are the addresses that the allocator's code mentions, counted from Base
 	// and in ascending order. Its state is among them, wherever the linker put it.
 	Clues []int64
@@ -30,6 +32,9 @@ type Memory struct {
 	Sbrk *Sbrk
 	// Growers are the imports by which the allocator has its host grow the memory.
 	Growers []uint32
+	// Suppliers are the functions that only pass on a request for more memory, such as
+	// sbrk. Whoever calls them is the one who asks.
+	Suppliers []uint32
 }
 
 // A Global names a global. The zero value names none.
@@ -53,11 +58,15 @@ func (s *search) findMemory() (m Memory) {
 		return m
 	}
 	m.StackPointer = s.findStackPointer()
-	m.Base, m.HeapBase = s.importedGlobal("__memory_base"), s.importedGlobal("__heap_base")
+	m.Suspends = s.isAsyncified()
+	m.Base = s.importedGlobal("__memory_base")
 	code := s.allocatorCode()
-	m.Clues = s.clues(code, m.Base != 0)
+	if len(s.holders) > 0 || s.anyHook(func(h *match) bool { return h.Role.Allocates() && h.family != zig }) {
+		m.Clues = s.clues(code, m.Base != 0)
+	}
 	m.Sbrk = s.findSbrk(code)
 	m.Growers = s.findGrowers(code)
+	m.Suppliers = s.findSuppliers(code, &m)
 	m.Prefilled = s.dataHoldsHeap(m.StackPointer)
 	m.Resizes = slices.ContainsFunc(s.resizers, func(f uint32) bool { return !s.isHook(f) })
 	m.Layered = s.anyHook(func(h *match) bool {

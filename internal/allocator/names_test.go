@@ -98,9 +98,9 @@ func TestNames(t *testing.T) {
 			rows:      both, warnings: []string{"inlined into drop_node (#2), so blocks that are freed there stay live"},
 		},
 		{
-			name:      "a second allocator",
+			name:      "a second allocator is warned of only if it runs",
 			functions: []function{malloc(), free(), caller(0), {"pages", 1, 1, body().LocalGet(0).MemoryGrow()}, caller(3), caller(4)},
-			rows:      both, warnings: []string{"grown outside the allocator, through pages (#3)"},
+			rows:      both,
 		},
 		{
 			name: "wee_alloc's refills are no second allocator",

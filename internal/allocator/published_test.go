@@ -28,7 +28,7 @@ func TestPublishedModulesHaveNoFalseWarning(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, plan := published(t, name)
-			always := slices.DeleteFunc(plan.Warnings, func(w string) bool { return strings.HasPrefix(w, "memory is also grown") })
+			always := plan.Warnings
 			if got := plan.SuspectWarnings(); len(always) > 0 || !slices.EqualFunc(got, want, strings.Contains) {
 				t.Errorf("every run gets %q, and some get %q; want none, and %q", always, got, want)
 			}

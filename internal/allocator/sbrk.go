@@ -12,6 +12,8 @@ type Sbrk struct {
 	Func uint32
 	// Alignment is what a request is rounded up to.
 	Alignment int32
+	// Break is the address of the break, or 0 if it is not a constant.
+	Break int64
 	// Shared says that something other than the allocator may call it.
 	Shared bool
 	// Insiders are the callers that run only as a part of the allocator.
@@ -32,6 +34,11 @@ func (s *search) findSbrk(code []uint32) *Sbrk {
 	for r := s.m.Instrs(sbrk.Func); r.Next(); {
 		if (r.Op == wasmbin.I32Const || r.Op == wasmbin.I64Const) && (r.A == -4 || r.A == -8 || r.A == -16) {
 			sbrk.Alignment = int32(-r.A)
+		}
+	}
+	for _, st := range s.flow(sbrk.Func).stores {
+		if address, known := st.address.number(); known && st.value.dependsOn(Arg(0)) {
+			sbrk.Break = int64(uint32(address))
 		}
 	}
 	callers := s.callers(sbrk.Func)
@@ -81,4 +88,19 @@ func (s *search) findGrowers(code []uint32) (growers []uint32) {
 		}
 	}
 	return growers
+}
+
+// findSuppliers goes by name, and by what the small functions of the allocator's code do.
+func (s *search) findSuppliers(code []uint32, m *Memory) (suppliers []uint32) {
+	for f, name := range s.names {
+		if name == "sbrk" || name == "_sbrk64" || name == "brk" || name == "emscripten_resize_heap" {
+			suppliers = append(suppliers, uint32(f))
+		}
+	}
+	for _, f := range code {
+		if m.Sbrk != nil && f == m.Sbrk.Func || !s.isHook(f) && s.fits(f, 1, 1, maxSbrk) && s.grows(f) {
+			suppliers = append(suppliers, f)
+		}
+	}
+	return suppliers
 }

@@ -1,6 +1,7 @@
 package allocator
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/heapsample/heapsample/internal/wasmbin"
@@ -59,4 +60,16 @@ func (s *search) lowersGlobal(f uint32) Global {
 		}
 	}
 	return 0
+}
+
+// isAsyncified looks at functions from all over the module, since Asyncify changes only
+// those that can reach a pause.
+func (s *search) isAsyncified() bool {
+	const looks = 1000
+	for f := 0; f < len(s.m.Funcs); f += len(s.m.Funcs)/looks + 1 {
+		if asyncifyState(s.m, uint32(f)) >= 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.m.Exports, func(e wasmbin.Export) bool { return e.Name == "asyncify_start_unwind" })
 }

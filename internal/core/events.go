@@ -42,6 +42,10 @@ func (in *Instance) Handle(ctx context.Context, e *Event) {
 		in.heap.Release(e.A)
 	case probe.Grow:
 		in.grew(ctx, int64(e.A), e.B)
+	case probe.Break:
+		in.movedBreak(ctx, int64(int32(e.A)))
+	case probe.Exit:
+		in.exiting()
 	case probe.Ran:
 		if suspects := in.program.Suspects; int64(e.A) < int64(len(suspects)) {
 			in.doubt(suspects[e.A].Warning)
@@ -72,6 +76,7 @@ func (in *Instance) allocated(ctx context.Context, hook *allocator.Hook, e *Even
 	}
 	if failed && !hook.Tentative {
 		if trace := in.Origin(ctx).Trace; !trace.Inner {
+			in.auditFailure()
 			in.thread.Fail(e.Size, false, trace)
 		}
 	}
@@ -93,15 +98,4 @@ func (in *Instance) allocated(ctx context.Context, hook *allocator.Hook, e *Even
 		return
 	}
 	in.thread.Alloc(block, func() ledger.Origin { return in.Origin(ctx) })
-}
-
-// grew takes the operand and the result of a memory.grow.
-func (in *Instance) grew(ctx context.Context, pages int64, before uint32) {
-	const refused = 1<<32 - 1
-	origin, page := in.Origin(ctx), int64(in.program.Module.Memory.PageSize())
-	if before == refused {
-		in.thread.Fail(uint64(pages*page), true, origin.Trace)
-		return
-	}
-	in.thread.Grow(pages*page, (int64(before)+pages)*page, origin)
 }

@@ -153,6 +153,17 @@ func (h dlHeap) used(at, size int64) Chunk {
 	most := size - wordSize
 	return Chunk{
 		Kind: Used, Start: at, End: at + size, Block: at + blockOffset,
-		Least: max(0, most-h.alignment-2*leastChunk), Likely: max(most&^(h.alignment-1), most%h.alignment), Most: most,
+		Least: max(0, most-h.alignment-2*leastChunk), Likely: roundest(most-h.alignment, most), Most: most,
 	}
+}
+
+// roundest guesses a size above low and up to high. Programs mostly ask for round ones.
+func roundest(low, high int64) int64 {
+	switch {
+	case high&^255 > max(low, 0):
+		return high &^ 255
+	case high/100*100 > max(low, 0):
+		return high / 100 * 100
+	}
+	return high &^ 7
 }

@@ -61,7 +61,7 @@ type Chunk struct {
 // Totals are the sums of a walk. InUse and Free are those of mallinfo, and add up
 // to the size of the segments.
 type Totals struct {
-	// Allocator is "dlmalloc", "emmalloc", or both names if the memory has both.
+	// Allocator is "dlmalloc", "emmalloc" or Both.
 	Allocator   string
 	InUse, Free int64
 	// Blocks counts the Used chunks. BlockBytes is their size, and Headers the part
@@ -74,6 +74,9 @@ type Totals struct {
 	// Start and End bound all the segments.
 	Start, End int64
 }
+
+// Both is the Allocator of totals that come from the two.
+const Both = dlmalloc + " and " + emmalloc
 
 // A segment knows how to walk itself.
 type segment struct {
@@ -118,7 +121,7 @@ func (w *walker) walkAll(segments []segment) error {
 			return ErrNotFound
 		}
 		if s.allocator != segments[0].allocator {
-			w.Allocator = dlmalloc + " and " + emmalloc
+			w.Allocator = Both
 		}
 		w.allocator, w.lastBlock, w.End = s.allocator, 0, s.end
 		w.InUse += s.end - s.start

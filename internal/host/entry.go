@@ -152,13 +152,14 @@ func ran(err error) bool {
 }
 
 // end records how a thread stopped, unless another has ended the guest already.
-func (h *Host) end(results []string, err error) {
+func (h *Host) end(results []string, err error, ofMain bool) {
 	ending := Ending{Trap: err, Results: results}
 	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
 		ending = Ending{Code: exit.ExitCode()}
 	} else if errors.Is(err, errBrokenPipe) {
 		ending = Ending{BrokenPipe: true}
 	}
+	ending.OfMain = ofMain
 	select {
 	case h.ended <- ending:
 	default:

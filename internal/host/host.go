@@ -90,6 +90,8 @@ type Ending struct {
 	BrokenPipe bool
 	// Results holds what an invoked function returned.
 	Results []string
+	// OfMain says that it is the main thread that stopped. Otherwise that may still run.
+	OfMain bool
 }
 
 // New compiles a module and provides its imports. It returns at once if ctx is cancelled.
@@ -165,7 +167,7 @@ func (h *Host) Run(ctx context.Context) (Ending, error) {
 			h.main.Store(&module)
 			results, err = h.entry.call(ctx, module)
 		}
-		h.end(results, err)
+		h.end(results, err, true)
 	}()
 	select {
 	case ending := <-h.ended:

@@ -42,7 +42,7 @@ func (h *Host) spawn(ctx context.Context, argument uint32) int32 {
 	h.liveThreads.Add(1)
 	go func(id uint32) {
 		if _, err := begin(ctx, module.ExportedFunction(threadEntry), uint64(id), uint64(argument)); err != nil {
-			h.end(nil, err)
+			h.end(nil, err, false)
 		}
 		_ = module.Close(ctx) // it has no files of its own
 		h.glues.Delete(module)

@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"math"
 
+	"github.com/heapsample/heapsample/internal/heapwalk"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -17,18 +19,15 @@ func (r *Recording) Account() *tree.Account {
 
 func (r *Recording) account() *tree.Account {
 	var sum tree.Account
-	add := func(to *tree.Part, part tree.Part) {
-		*to = tree.Part{Bytes: to.Bytes + part.Bytes, Certainty: worse(to.Certainty, part.Certainty)}
-	}
 	for rec := range r.records {
 		if rec.memory.size == 0 {
 			continue
 		}
 		a := rec.account()
 		sum.Size, sum.Instances = sum.Size+a.Size, sum.Instances+a.Instances
-		add(&sum.Static, a.Static)
-		add(&sum.Live, a.Live)
-		add(&sum.Outside, a.Outside)
+		sum.Static, sum.Live, sum.Outside = addParts(sum.Static, a.Static), addParts(sum.Live, a.Live), addParts(sum.Outside, a.Outside)
+		sum.Audit, sum.StackLeak = addAudits(sum.Audit, a.Audit), sum.StackLeak+a.StackLeak
+		sum.Unaudited = max(sum.Unaudited, a.Unaudited) // any one will do, if it is always the same
 	}
 	if sum.Size == 0 {
 		return nil
@@ -59,12 +58,14 @@ func (rec *record) account() tree.Account {
 	if !exact {
 		a.Live.Certainty = tree.Estimated
 	}
-	if m.layout.Partial || rec.late || rec.recording.missedFrees > 0 || rec.stale() || m.layout.Deaths == Unseen {
+	if m.layout.Partial || m.layout.Prefilled || rec.wasWrong() || rec.late || rec.recording.missedFrees > 0 || rec.stale() || m.layout.Deaths == Unseen {
 		a.Live.Certainty = tree.Unknown
 	}
 	if m.layout.Blind || a.Outside.Bytes != m.grownOutside {
 		a.Outside.Certainty = tree.Unknown
 	}
+	a.Outside.Bytes += m.takenBySbrk + m.takenUnseen
+	rec.applyAudit(&a)
 	// Blocks for which there is no room must lie in memory that was grown elsewhere, or
 	// in static data. An estimate proves that only of a part that is in doubt already.
 	for _, part := range []*tree.Part{&a.Outside, &a.Static} {
@@ -74,6 +75,79 @@ func (rec *record) account() tree.Account {
 		}
 	}
 	return a
+}
+
+// applyAudit adds the audit to an account. It settles a doubt about the live heap if every
+// block was checked, or if the figure now comes from the walk.
+func (rec *record) applyAudit(a *tree.Account) {
+	if rec.audit != nil {
+		a.StackLeak = rec.audit.stackLeak
+	}
+	a.Audit = rec.auditFigures()
+	if a.Audit == nil {
+		a.Unaudited = rec.unaudited()
+		return
+	}
+	a.Live.Bytes += a.Audit.Unexplained
+	checked := rec.audit.complete && (rec.recording.widest == Exact || a.Audit.Unexplained > 0)
+	if checked && a.Live.Certainty == tree.Unknown {
+		a.Live.Certainty = tree.Estimated
+	}
+	if rec.audit.compared && rec.recording.widest == Exact && a.Live.Certainty != tree.Unknown {
+		a.Audit.Overhead = tree.Part{Bytes: a.Audit.InUse - a.Live.Bytes, Certainty: a.Live.Certainty}
+	}
+}
+
+// auditFigures returns nil unless an audit describes the heap as it is.
+func (rec *record) auditFigures() *tree.Audit {
+	if rec.audit == nil || rec.audit.failed != "" {
+		return nil
+	}
+	t := rec.audit.totals
+	figures := &tree.Audit{
+		Allocator: t.Allocator, InUse: t.InUse, Free: t.Free, Blocks: t.Blocks, BlockBytes: t.BlockBytes,
+		Overhead:    tree.Part{Bytes: t.InUse - rec.audit.likely, Certainty: tree.Estimated},
+		LargestFree: t.LargestFree, Gaps: t.GapBytes, Unexplained: rec.audit.unexplained,
+	}
+	if !rec.audit.compared {
+		figures.Overhead.Certainty = tree.Unknown
+	}
+	if f := rec.fragmentation; f.gaps > 0 {
+		figures.Grown, figures.GapsThen, figures.LargestGapThen = f.grown, f.gaps, f.largestGap
+	}
+	return figures
+}
+
+// unaudited returns the reason why the record has no audit.
+func (rec *record) unaudited() string {
+	switch {
+	case rec.memory.layout.Unauditable != "":
+		return rec.memory.layout.Unauditable
+	case rec.audit != nil:
+		return rec.audit.failed
+	}
+	return "the guest was not known to be at rest"
+}
+
+// addAudits returns the sum of two audits, either of which may be nil. It may change the first.
+func addAudits(sum, a *tree.Audit) *tree.Audit {
+	if sum == nil || a == nil {
+		return cmp.Or(sum, a)
+	}
+	if sum.Allocator != a.Allocator {
+		sum.Allocator = heapwalk.Both
+	}
+	sum.InUse, sum.Free = sum.InUse+a.InUse, sum.Free+a.Free
+	sum.Blocks, sum.BlockBytes = sum.Blocks+a.Blocks, sum.BlockBytes+a.BlockBytes
+	sum.Overhead = addParts(sum.Overhead, a.Overhead)
+	sum.Gaps, sum.Unexplained = sum.Gaps+a.Gaps, sum.Unexplained+a.Unexplained
+	sum.Grown, sum.GapsThen = sum.Grown+a.Grown, sum.GapsThen+a.GapsThen
+	sum.LargestFree, sum.LargestGapThen = max(sum.LargestFree, a.LargestFree), max(sum.LargestGapThen, a.LargestGapThen)
+	return sum
+}
+
+func addParts(a, b tree.Part) tree.Part {
+	return tree.Part{Bytes: a.Bytes + b.Bytes, Certainty: worse(a.Certainty, b.Certainty)}
 }
 
 func worse(a, b tree.Certainty) tree.Certainty {

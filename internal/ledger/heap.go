@@ -21,7 +21,10 @@ type Heap struct {
 	memory
 
 	// used says that something has been allocated.
-	used        bool
+	used bool
+	// emptyRequests counts the requests for no bytes that were reported.
+	emptyRequests atomic.Int64
+
 	threads     []*Thread
 	threadsEver int
 	records     []*record

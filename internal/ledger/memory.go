@@ -1,6 +1,9 @@
 package ledger
 
-import "github.com/heapsample/heapsample/tree"
+import (
+	"github.com/heapsample/heapsample/internal/heapwalk"
+	"github.com/heapsample/heapsample/tree"
+)
 
 // A Layout is what is known of a heap before it is used.
 type Layout struct {
@@ -13,7 +16,11 @@ type Layout struct {
 	Blind bool
 	// Partial says that some allocations or frees are not seen.
 	Partial bool
-	Deaths  Deaths
+	// Prefilled says that the memory holds blocks before anything runs.
+	Prefilled bool
+	// Unauditable says why the heap can have no audit, if that is known from the start.
+	Unauditable string
+	Deaths      Deaths
 	// KeepTotal keeps the total view in every recording, since it may be the only one.
 	KeepTotal bool
 }
@@ -25,6 +32,11 @@ type memory struct {
 	// grownInside is the growth that was seen below an allocator, and grownOutside that
 	// seen elsewhere. The host may grow the memory unseen.
 	grownInside, grownOutside int64
+	// takenBySbrk is what others than the allocator were seen to take from sbrk, and
+	// takenUnseen what an audit found that they had taken besides.
+	takenBySbrk, takenUnseen int64
+	// walkedAt is the size at the last walk that BeforeGrowth made.
+	walkedAt int64
 	// instances counts the threads that are there now.
 	instances int
 }
@@ -40,25 +52,56 @@ func (h *Heap) resize(size int64) {
 	if size > h.size {
 		for _, rec := range h.records {
 			rec.recording.timeline.resize(size - h.size)
+			rec.audit = nil
 		}
 		h.size = size
 	}
 }
 
-// Grow notes that linear memory has grown by that many bytes to a size.
-func (t *Thread) Grow(bytes, size int64, origin Origin) {
+// Grow notes that linear memory has grown by that many bytes to a size. It is the
+// allocator's growth if the allocator is on the stack, or if forBreak says that sbrk is:
+// whoever moves the break, the room beyond it serves the allocator too.
+func (t *Thread) Grow(bytes, size int64, origin Origin, forBreak bool) {
 	h := t.heap
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
-	h.resize(size)
-	if origin.Trace.InAllocator {
+	if origin.Trace.InAllocator || forBreak {
+		for _, rec := range h.records {
+			rec.noteGrowth(bytes)
+		}
 		h.grownInside += bytes
 	} else {
 		h.grownOutside += bytes
 	}
+	h.resize(size)
 	for _, rec := range h.records {
 		to := rec.bucket(t, &origin)
 		to.grown = to.grown.Add(tree.Estimate{Bytes: float64(bytes), Objects: 1, Samples: 1})
+	}
+}
+
+// MoveBreak notes that code other than the allocator has taken that many bytes from sbrk,
+// or has given them back.
+func (h *Heap) MoveBreak(bytes int64) {
+	h.ledger.mu.Lock()
+	defer h.ledger.unlock()
+	h.takenBySbrk = max(h.takenBySbrk+bytes, 0)
+}
+
+// learnFrom adds what a walk shows of the memory as a whole. The break is 0 if it is not known.
+func (m *memory) learnFrom(t heapwalk.Totals, brk int64) {
+	// Up to the break, what is in no segment is another's. A little goes on alignment.
+	const alignment = 1 << 10
+	if unseen := brk - t.Start - t.InUse - t.Free - m.takenBySbrk - m.grownOutside; brk > 0 && unseen > alignment {
+		m.takenUnseen = unseen
+	}
+	// A heap that begins within the first memory begins where the static data ends.
+	static := &m.layout.Static
+	if static.Certainty != tree.Exact && t.Start >= static.Bytes && t.Start < m.layout.Initial && m.takenBySbrk == 0 {
+		*static = tree.Part{Bytes: t.Start, Certainty: tree.Exact}
+		if m.layout.Prefilled { // it may have begun at a page that was grown
+			static.Certainty = tree.Estimated
+		}
 	}
 }
 

@@ -45,6 +45,8 @@ type failure struct {
 	occupied int64
 	// count is of all the failures.
 	count int64
+	// audit is of that moment, and may be nil.
+	audit *tree.Audit
 }
 
 // A gauge is a bucket's live estimate, now and at the start of an epoch.
@@ -125,14 +127,14 @@ func (m *moments) peak(b *bucket) tree.Estimate {
 // fail keeps the failure with the most bytes in use, so that neither an early
 // probe for a huge block nor a retry after cleaning up hides the real one. A
 // failed allocation says more than the failed growth inside it.
-func (m *moments) fail(size uint64, grow bool, sites []*stack.Site) {
+func (m *moments) fail(size uint64, grow bool, sites []*stack.Site, audit *tree.Audit) {
 	old := m.failure
 	if old == nil {
 		old = &failure{occupied: -1}
 	}
 	old.count++
 	if m.occupied > old.occupied || (m.occupied == old.occupied && old.grow && !grow) {
-		m.failure = &failure{size, grow, slices.Clone(sites), m.occupied, old.count}
+		m.failure = &failure{size, grow, slices.Clone(sites), m.occupied, old.count, audit}
 		m.epochs[atFailure]++
 	}
 }
@@ -144,7 +146,7 @@ func (t *Thread) Fail(size uint64, grow bool, trace *stack.Trace) {
 	t.heap.unpark()
 	for _, rec := range t.heap.records {
 		r := rec.recording
-		r.moments.fail(size, grow, r.shorten(trace))
+		r.moments.fail(size, grow, r.shorten(trace), rec.auditFigures())
 		r.sawRefusal = r.sawRefusal || !grow
 	}
 }

@@ -28,6 +28,7 @@ type record struct {
 	sum     tree.Estimate
 	buckets buckets
 	collections
+	audits
 }
 
 // A sample is a sampled block. Exact mode keeps one for every block, so it is small.
@@ -128,6 +129,7 @@ const born, died = 1, -1
 func (rec *record) count(address uint64, s *sample, sign int64) {
 	r := rec.recording
 	weight := r.weigh(s)
+	rec.audit = nil
 	if r.options.Watch != nil {
 		event := tree.Event{Freed: sign == died, Address: address, Size: s.size, Estimate: weight, Ordinal: s.ordinal, Labels: s.bucket.labels}
 		r.ledger.events = append(r.ledger.events, pendingEvent{event, r, s.bucket.stack})

@@ -49,6 +49,7 @@ type Recording struct {
 	retired buckets
 	// frozenSites holds the sites of forgotten programs, by their frames.
 	frozenSites map[string]*stack.Site
+	findings    findings
 	moments     moments
 	timeline    *timeline // nil unless asked for
 	labels      labelLimiter

@@ -108,7 +108,7 @@ func (r *Recording) sumUp(e ending) {
 		b := r.retired.find(r, entry.bucket.stack, entry.bucket.lastingLabels, entry.bucket.callLabels)
 		b.remains = b.remains.Add(entry.Estimate)
 	}
-	unsure := e.record.late || e.record.stale()
+	unsure := e.record.late || e.record.stale() || e.record.wasWrong() || e.memory.layout.Prefilled
 	e.record.swap(empty)
 	e.record.retire()
 
@@ -123,6 +123,8 @@ func (r *Recording) sumUp(e ending) {
 	older.sum = older.sum.Add(e.sum)
 	to.size, to.instances, to.layout.Initial = to.size+from.size, to.instances+from.instances, to.layout.Initial+from.layout.Initial
 	to.grownInside, to.grownOutside = to.grownInside+from.grownInside, to.grownOutside+from.grownOutside
+	to.takenBySbrk, to.takenUnseen = to.takenBySbrk+from.takenBySbrk, to.takenUnseen+from.takenUnseen
+	to.layout.Unauditable = "only the audits of the last processes to end are kept"
 	to.layout.Static.Bytes += from.layout.Static.Bytes
 	to.layout.Static.Certainty = worse(to.layout.Static.Certainty, from.layout.Static.Certainty)
 	to.layout.Blind = to.layout.Blind || from.layout.Blind

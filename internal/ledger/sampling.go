@@ -58,6 +58,7 @@ func (a *Allocation) now() int64 {
 // there was one. Only then does it call locate, and never with the ledger locked.
 func (t *Thread) Alloc(a Allocation, locate func() Origin) (sampled bool) {
 	if a.Size <= 0 {
+		t.heap.emptyRequests.Add(1)
 		return false
 	}
 	var origin Origin
@@ -103,6 +104,9 @@ func (t *Thread) AllocDrawn(a Allocation, drawnAt int64, origin Origin) {
 	t.heap.ledger.mu.Lock()
 	defer t.heap.ledger.unlock()
 	t.heap.noteUse()
+	if a.Size <= 0 {
+		t.heap.emptyRequests.Add(1)
+	}
 	if a.Size <= 0 || origin.Trace.Inner {
 		return
 	}
@@ -126,7 +130,7 @@ func (h *Heap) NoteUse() {
 func (h *Heap) noteUse() {
 	h.used = true
 	for _, rec := range h.records {
-		rec.recording.sawAllocation = true
+		rec.recording.sawAllocation, rec.audit = true, nil
 	}
 }
 

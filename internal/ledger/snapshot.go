@@ -35,6 +35,7 @@ type snapshot struct {
 	entries  []entry
 	account  *tree.Account
 	failure  *failure
+	findings findings
 	facts
 }
 
@@ -65,18 +66,19 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 		p.Interval = Exact
 	}
 	if f := s.failure; f != nil {
-		p.Failure = &tree.Failure{Size: f.size, Grow: f.grow, Stack: names.frames(f.stack), Count: f.count}
+		p.Failure = &tree.Failure{Size: f.size, Grow: f.grow, Stack: names.frames(f.stack), Count: f.count, Audit: f.audit}
 		if s.view == tree.OutOfMemory {
 			builder.Node(append(slices.Clone(p.Failure.Stack), tree.Frame{Name: fmt.Sprintf("(failed request for %d bytes)", f.size)}))
 		}
 	}
 	describe(p, s.programs)
 	p.Warnings = append(p.Warnings, s.warnings(p, overlap, deepest)...)
+	p.Warnings = append(p.Warnings, s.findings.warnings(p, names)...)
 	return p, nil
 }
 
 // views lists every view.
-var views = []tree.View{tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory}
+var views = []tree.View{tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory, tree.Pinned}
 
 // A missingView is the reason why there is no such view. It counts as ErrNoView.
 type missingView struct{ error }
@@ -109,7 +111,7 @@ func (r *Recording) defaultView() tree.View {
 func (r *Recording) lacks(view tree.View) error {
 	switch {
 	case !slices.Contains(views, view):
-		return fmt.Errorf("there is no view %q; use live, peak, total, growth or oom", view)
+		return fmt.Errorf("there is no view %q; use live, peak, total, growth, oom or pinned", view)
 	case view == tree.Total && r.defaultView() != tree.Total:
 		return errors.New("the total view needs a recording started with IncludeFreed")
 	case view == tree.OutOfMemory && r.moments.failure == nil:
@@ -127,7 +129,7 @@ func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 		return nil, reason
 	}
 	r.freeParked()
-	s := &snapshot{view: view, interval: r.widest, programs: r.programs, account: r.account(), facts: r.facts()}
+	s := &snapshot{view: view, interval: r.widest, programs: r.programs, account: r.account(), facts: r.facts(), findings: r.currentFindings()}
 	if f := r.moments.failure; f != nil {
 		s.failure = new(*f)
 	}
@@ -143,6 +145,8 @@ func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.grown })
 	case tree.Total:
 		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.total })
+	case tree.Pinned:
+		s.entries, s.findings.gaps = r.pinnedEntries()
 	case tree.OutOfMemory:
 		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.gauges[atFailure].at(r.moments.epochs[atFailure]) })
 	}

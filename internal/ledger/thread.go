@@ -38,7 +38,8 @@ type Place struct {
 // is -1 while one is exact or has yet to be drawn. So an allocation that holds a
 // point is always reported, and a report that holds none is harmless.
 type Thread struct {
-	heap *Heap
+	heap  *Heap
+	first bool
 	// labels go on its samples, and lastingLabels are those that outlast the heap.
 	labels, lastingLabels []Label
 	mirror                Mirror // may be nil
@@ -54,7 +55,7 @@ func (l *Ledger) Join(place Place) *Thread {
 	if h == nil {
 		h = l.open(&place)
 	}
-	t := &Thread{heap: h, mirror: place.Mirror}
+	t := &Thread{heap: h, mirror: place.Mirror, first: h.threadsEver == 0}
 	t.setLabels(&place)
 	h.chooseParker(t)
 	h.threadsEver++

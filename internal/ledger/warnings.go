@@ -64,6 +64,7 @@ func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 		warn("every request to the allocator failed, so the profile is empty; the oom view has the request")
 	case !f.sawAllocation:
 		warn("the allocator was never called, so the profile is empty; if the program does allocate, it has another allocator")
+	case p.View == tree.Pinned: // its true total is known, and is checked
 	case p.Interval != Exact && total.Samples < fewSamples && total.Bytes < fewSamples*float64(p.Interval):
 		warn("too few samples (%d) to trust the figures or their error; try --interval %s", total.Samples, suggest(total, p.Interval))
 	}

@@ -136,6 +136,11 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 			if wrapped && in.Op != wasmbin.Call && open.outerTry > 0 {
 				return nil, fmt.Errorf("function #%d %w; build without tail calls", function, ErrTailCallInTry)
 			}
+			if len(r.beforeCall) > 0 && (in.Op == wasmbin.Call || in.Op == wasmbin.ReturnCall) {
+				if code := r.beforeCall[[2]uint32{function, uint32(in.A)}]; code != nil {
+					edits = append(edits, edit{in.Start, in.Start, code})
+				}
+			}
 			if w := r.call(in.Instr, body, wrapped, uint32(open.depth)); w != nil {
 				replace(w)
 			}

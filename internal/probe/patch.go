@@ -19,6 +19,8 @@ type patches struct {
 	polls [][]edit
 	// unprobed lists the hooks whose events a runtime raises itself.
 	unprobed []uint32
+	// beforeCall holds what runs before each call of one function by another.
+	beforeCall map[[2]uint32][]byte
 }
 
 type namedExport struct {

@@ -68,6 +68,10 @@ const (
 	Runtime
 	// Ran (index of a suspect in the plan): its function has been entered, for the first time.
 	Ran
+	// Break (bytes, old break): sbrk has run, for a caller that is not plainly the allocator.
+	Break
+	// Exit (status): proc_exit is about to be called.
+	Exit
 	// Alloc (address or 0, old address, arena, size), plus the index of a hook in
 	// the plan: that hook has failed, passed the Limit or followed a Move.
 	Alloc Kind = 0
@@ -144,6 +148,7 @@ func (t Target) Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool, pat
 	r.addState()
 	r.addHelpers()
 	r.patch(plan.Suspects, patchers)
+	r.patchMemory(plan.Memory)
 	out := &Module{Hooks: map[uint32]*allocator.Hook{}, Filter: r.table}
 	for i := range hooks {
 		function, err := r.addHook(i)

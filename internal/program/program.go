@@ -58,6 +58,8 @@ type Program struct {
 	symbols             *symbol.Table
 	sites, runtimeSites *stack.Table
 	static              tree.Part
+	// prefilled says that the module's data holds a heap.
+	prefilled bool
 
 	mu       sync.Mutex
 	warnings []string
@@ -88,11 +90,12 @@ func New(m *wasmbin.Module, config Config) (*Program, error) {
 	}
 	p := &Program{
 		Recognition: found, Module: m, Probed: probed, config: config, build: Digest(m), symbols: symbols,
-		static: staticPart(m), warnings: slices.Clone(found.Plan.Warnings), unseen: found.Unseen,
+		static: staticPart(m, found.Memory.Prefilled), warnings: slices.Clone(found.Warnings), unseen: found.Unseen,
 	}
 	if found.Static != nil {
 		p.static = *found.Static
 	}
+	p.checkPrefilled()
 	p.sites, p.runtimeSites = stack.NewTable(p), stack.NewTable(runtimeCode{found.Code, p})
 	return p, nil
 }
@@ -111,6 +114,7 @@ func (p *Program) Layout(initial int64) ledger.Layout {
 	return ledger.Layout{
 		Deaths: p.Deaths, Initial: initial, Static: p.static, Shared: p.Module.Memory.Shared,
 		Blind: missing || traced, Partial: missing || len(p.Plan.Warnings) > 0,
+		Prefilled: p.prefilled, Unauditable: p.Unauditable(),
 		KeepTotal: p.Deaths == ledger.Unseen || p.MayHideDeaths,
 	}
 }
@@ -144,6 +148,9 @@ func (p *Program) Refuses(view tree.View) error {
 	}
 	if err := p.Missing(); err != nil {
 		return err
+	}
+	if reason := p.Unauditable(); view == tree.Pinned && reason != "" {
+		return errors.New("there is no pinned view, since " + reason)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

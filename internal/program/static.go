@@ -3,6 +3,7 @@ package program
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -11,19 +12,15 @@ import (
 //
 // The linker puts the stack after the data or before it, and the heap after both.
 // Data that starts as zeros has no segment, so the end of the last segment is
-// only a lower bound.
-func staticPart(m *wasmbin.Module) tree.Part {
-	initial := int64(m.Memory.InitialSize())
+// only a lower bound. In a prefilled module it is no bound at all.
+func staticPart(m *wasmbin.Module, prefilled bool) tree.Part {
+	initial := m.Memory.InitialSize()
 	address := func(g wasmbin.Global) (int64, bool) {
 		value := int64(uint32(g.Value))
 		return value, g.Known && g.Type == wasmbin.I32 && value <= initial
 	}
-	exported, isExported := m.Export(wasmbin.KindGlobal, "__heap_base")
-	for i, g := range m.Globals {
-		named := g.Name == "__heap_base" || g.Name == "~lib/memory/__heap_base" || (isExported && uint32(i) == exported)
-		if base, ok := address(g); ok && named {
-			return tree.Part{Bytes: base, Certainty: tree.Exact}
-		}
+	if base, ok := allocator.HeapBase(m); ok {
+		return tree.Part{Bytes: base, Certainty: tree.Exact}
 	}
 	var dataEnd int64
 	for _, s := range m.Data {
@@ -33,7 +30,11 @@ func staticPart(m *wasmbin.Module) tree.Part {
 	}
 	part := tree.Part{Bytes: dataEnd, Certainty: tree.Unknown}
 	if i := slices.IndexFunc(m.Globals, func(g wasmbin.Global) bool { return g.Mutable }); i >= 0 {
-		if top, ok := address(m.Globals[i]); ok && top >= dataEnd {
+		top, ok := address(m.Globals[i])
+		if prefilled { // the stack is the last of it, or else the first
+			return tree.Part{Bytes: min(top, initial), Certainty: tree.Unknown}
+		}
+		if ok && top >= dataEnd {
 			part.Bytes = top
 			if dataEnd > 0 && m.Globals[i].Name == "__stack_pointer" {
 				part.Certainty = tree.Exact

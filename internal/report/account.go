@@ -38,7 +38,7 @@ func AccountHeading(a *tree.Account) string {
 func AccountNotes(a *tree.Account) (notes []string) {
 	switch {
 	case a.Audit != nil:
-		notes = auditNotes(a.Audit)
+		notes = auditNotes(a)
 		if a.Unaudited != "" {
 			notes = append(notes, "some of the memories were not audited: "+Text(a.Unaudited))
 		}
@@ -52,22 +52,29 @@ func AccountNotes(a *tree.Account) (notes []string) {
 	return notes
 }
 
-func auditNotes(a *tree.Audit) []string {
+func auditNotes(account *tree.Account) []string {
+	a := account.Audit
 	blocks := countOf(a.Blocks, "block")
-	if a.BlockBytes != a.InUse {
+	if a.Blocks > 0 && a.BlockBytes != a.InUse {
 		blocks = fmt.Sprintf("%d of them in %s", a.BlockBytes, blocks)
 	}
 	text := fmt.Sprintf("audited: %s has %s in use (%d bytes, %s)", Text(a.Allocator), size(a.InUse), a.InUse, blocks)
-	if a.Overhead.Certainty != tree.Unknown {
+	ownBlocks := a.Overhead.Certainty != tree.Unknown
+	if ownBlocks {
 		text += fmt.Sprintf(", with %s of headers and padding (%s)", size(a.Overhead.Bytes), Text(string(a.Overhead.Certainty)))
 	}
-	notes := []string{text, fmt.Sprintf("audited: %s is free (%d bytes), and its largest piece is %s", size(a.Free), a.Free, size(min(a.LargestFree, a.Free)))}
+	free := fmt.Sprintf("audited: %s is free (%d bytes), and its largest piece is %s", size(a.Free), a.Free, size(min(a.LargestFree, a.Free)))
+	untaken := account.Size - account.Static.Bytes - account.Outside.Bytes - a.InUse - a.Free
+	if ownBlocks && account.Unaudited == "" && untaken > account.Size/20 {
+		free += fmt.Sprintf("; the allocator has yet to take the other %s", size(untaken))
+	}
+	notes := []string{text, free}
 	if a.Unexplained > 0 {
 		notes = append(notes, fmt.Sprintf("audited: about %s of the live heap (%d bytes) has no stack, and is in no view", size(a.Unexplained), a.Unexplained))
 	}
 	if a.Grown > 0 {
 		notes = append(notes, fmt.Sprintf("the heap is fragmented: memory grew %s while %s was free, in gaps of at most %s; "+
-			"see who pins them with --view pinned --interval exact", size(a.Grown), size(a.GapsThen), size(a.LargestGapThen)))
+			"see who pins them with --view pinned", size(a.Grown), size(a.GapsThen), size(a.LargestGapThen)))
 	}
 	return notes
 }

@@ -73,6 +73,7 @@ const (
 	I64Add             Op = 0x7c
 	I64Sub             Op = 0x7d
 	I64Mul             Op = 0x7e
+	I32WrapI64         Op = 0xa7
 	I64ExtendI32U      Op = 0xad
 	RefNull            Op = 0xd0
 	RefIsNull          Op = 0xd1

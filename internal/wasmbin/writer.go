@@ -154,6 +154,9 @@ func (w *Writer) RefFunc(function uint32) *Writer { return w.Op(RefFunc).U32(fun
 // MemoryGrow grows memory 0.
 func (w *Writer) MemoryGrow() *Writer { return w.Op(MemoryGrow).U32(0) }
 
+// MemorySize writes memory.size.
+func (w *Writer) MemorySize() *Writer { return w.Op(MemorySize).U32(0) }
+
 // A Vector collects entries that are encoded after their count, as those of
 // most sections are.
 type Vector struct {

@@ -56,6 +56,7 @@ func (p *Profiler) bind(module api.Module) {
 	}
 	defer in.resume(call{})
 	place := core.Place{Memory: wazeroref.MakeWeak(module.Memory()), Size: in.MemorySize(), Name: module.Name(), Scene: in, Machine: in}
+	place.StackPointer, place.Base = in.addressIn(probe.StackPointer), in.addressIn(probe.Base)
 	// The interpreter is Go code, so writing to it from another goroutine would be a data
 	// race. It reports everything instead, which costs it little.
 	mirror := newMirror(module, probed)
@@ -85,6 +86,9 @@ func (in *instance) handle(ctx context.Context, module api.Module, params []uint
 	e := core.Event{Kind: probe.Kind(int32(params[0])), A: uint32(params[1]), B: uint32(params[2]), C: uint32(params[3]), Size: params[4]}
 	if e.Kind >= probe.Alloc {
 		e.Count = int64(in.allocated.Get())
+	}
+	if e.Kind == probe.Exit { // so that threads which have ended do not stand in the way of an audit
+		in.profiler.pool.sweep()
 	}
 	defer in.resume(in.call)
 	in.call = call{module, frames, ctx}

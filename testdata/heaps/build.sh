@@ -16,8 +16,8 @@ for name in books puzzles; do
   $CLANG --target=wasm32-wasi -mexec-model=reactor -Wl,--strip-debug "$scratch/main.o" -o $name-wasi.wasm
 done
 
-# These have no names.
-reactor="-O2 --no-entry -sALLOW_MEMORY_GROWTH"
+# These have no names. The exports keep wasm-opt from inlining.
+reactor="-O2 --no-entry -sALLOW_MEMORY_GROWTH -sEXPORTED_FUNCTIONS=_realloc,_aligned_alloc,_memalign"
 for malloc in dlmalloc emmalloc; do
   $EMCC $reactor -sMALLOC=$malloc books.c -o books-emcc3-$malloc.wasm
   $EMCC4 $reactor -sMALLOC=$malloc books.c -o books-emcc4-$malloc.wasm
@@ -29,6 +29,9 @@ $EMCC4 $reactor books.c "$scratch/locked.o" -o books-emcc4-locked.wasm
 fixed="-O1 --no-entry --profiling-funcs -sTOTAL_STACK=65536 -sINITIAL_MEMORY=16MB"
 $EMCC $fixed puzzles.c -o puzzles-fixed.wasm
 $EMCC $fixed -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB -sMALLOC=emmalloc puzzles.c -o puzzles-emmalloc.wasm
+# This one has its host grow the memory.
+$EMCC4 -O2 --no-entry --profiling-funcs -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB puzzles.c -o "$scratch/hosted.js"
+cp "$scratch/hosted.wasm" puzzles-hosted.wasm
 
 $EMCC $fixed prefilled.c -o "$scratch/dlmalloc.wasm"
 $EMCC $fixed -fno-builtin -DBUMP prefilled.c -o "$scratch/bump.wasm"

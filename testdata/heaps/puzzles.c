@@ -25,7 +25,7 @@ void EXPORT(fragment)(int pin) {
   free(decode(20 << 20));
 }
 
-APART static void *take_region(size_t size) { return sink = sbrk(size); }
+APART void *take_region(size_t size) { return sink = sbrk(size); }
 APART static void take_pages(void) { sink = (void *)__builtin_wasm_memory_grow(0, 3); }
 
 // Keeps 1,000 bytes from malloc, and takes so many regions from sbrk.

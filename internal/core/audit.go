@@ -1,0 +1,106 @@
+package core
+
+import (
+	"encoding/binary"
+
+	"github.com/heapsample/heapsample/internal/heapwalk"
+	"github.com/heapsample/heapsample/internal/ledger"
+	"github.com/heapsample/heapsample/internal/program"
+)
+
+// audits is what an instance keeps for the sake of the account.
+type audits struct {
+	firstStackPointer, base uint32
+	failures                uint64
+	// sawBreak says that some move of the break has been reported.
+	sawBreak bool
+	// outsiders have been warned of.
+	outsiders []program.Asker
+}
+
+// A Moment is a time at which an instance does not run, and is not inside its allocator.
+type Moment struct {
+	// Memory is nil if it cannot be read, for the reason in Obstacle.
+	Memory   heapwalk.Memory
+	Obstacle string
+	// StackPointer is the value of that export if the instance is in no call, and otherwise 0.
+	StackPointer uint32
+	// OtherThreads counts the threads that may be using the memory, though the host has
+	// seen that it did not change. Any of them may have stopped inside the allocator.
+	OtherThreads int
+}
+
+// Audit walks the allocator's chunks, checks the samples against them, and looks at the
+// stack pointer. It does nothing for a side module, whose main module has the allocator.
+func (in *Instance) Audit(at Moment) {
+	p := in.program
+	if p.Borrows {
+		return
+	}
+	var stackLeak int64
+	if at.StackPointer != 0 && p.UsesMalloc && !p.Memory.Suspends && in.thread.First() {
+		stackLeak = max(0, int64(in.firstStackPointer)-int64(at.StackPointer))
+	}
+	switch {
+	case p.Unauditable() != "":
+		in.heap.SkipAudit(p.Unauditable(), stackLeak)
+	case at.Memory == nil:
+		in.heap.SkipAudit(at.Obstacle, stackLeak)
+	default:
+		in.heap.Audit(in.books(at), stackLeak)
+	}
+}
+
+// AuditHere is Audit for a host that has given a Machine.
+func (in *Instance) AuditHere(stackPointer uint32) {
+	if in.thread.Alone() {
+		in.Audit(Moment{Memory: heapwalk.Bytes(in.machine.Memory()), StackPointer: stackPointer})
+	} else {
+		in.Audit(Moment{Obstacle: "other threads were running", StackPointer: stackPointer})
+	}
+}
+
+func (in *Instance) books(at Moment) ledger.Books {
+	m := in.program.Memory
+	books := ledger.Books{
+		Walk: func(visit func(heapwalk.Chunk)) (heapwalk.Totals, error) {
+			return in.program.Walk(at.Memory, in.base, visit)
+		},
+		Layered: m.Layered, Resizes: m.Resizes, InFlight: at.OtherThreads,
+	}
+	// A hook on a second user of sbrk makes its memory an allocator's, though it is in no segment.
+	if m.Sbrk != nil && m.Sbrk.Break != 0 && m.Sbrk.Break+4 <= at.Memory.Size() && !m.Layered {
+		if word, err := at.Memory.From(m.Sbrk.Break); err == nil {
+			books.Break = int64(binary.LittleEndian.Uint32(word))
+		}
+	}
+	return books
+}
+
+// booksInEvent returns the books during an event, if they can be read then.
+func (in *Instance) booksInEvent() (ledger.Books, bool) {
+	if in.machine == nil || in.program.Unauditable() != "" || !in.thread.Alone() {
+		return ledger.Books{}, false
+	}
+	return in.books(Moment{Memory: heapwalk.Bytes(in.machine.Memory())}), true
+}
+
+// auditFailure audits at the first failed requests, and then ever more seldom, since a
+// program may live at its limit.
+func (in *Instance) auditFailure() {
+	const always = 8
+	in.failures++
+	if in.failures > always && in.failures&(in.failures-1) != 0 {
+		return
+	}
+	if books, ok := in.booksInEvent(); ok {
+		in.heap.Audit(books, 0)
+	}
+}
+
+// exiting is the last chance to audit, since an exit closes the instance.
+func (in *Instance) exiting() {
+	if in.machine != nil && in.heap.Outlasted() {
+		in.AuditHere(0)
+	}
+}

@@ -1,0 +1,250 @@
+package ledger
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/heapwalk"
+)
+
+// An audit checks a record's samples against the chunks of the allocator itself. It takes
+// three steps, so that the ledger is not locked during the walk: copy the samples, walk and
+// compare, and then correct those samples that are still there.
+
+// Books are the way to an allocator's own records, while its heap holds still.
+type Books struct {
+	// Walk visits the chunks. It may be called more than once, and with nil.
+	Walk func(visit func(heapwalk.Chunk)) (heapwalk.Totals, error)
+	// Layered says that blocks may lie inside chunks, or come from elsewhere.
+	Layered bool
+	// Resizes says that blocks may be resized where no hook sees it.
+	Resizes bool
+	// Break is the end of what sbrk has handed out, or 0 if that is not known.
+	Break int64
+	// InFlight counts the other threads, any of which may have stopped inside the allocator.
+	InFlight int
+}
+
+// An audit is the result for one record. It lapses when the heap is next seen to change.
+type audit struct {
+	// failed says why there are no totals, or is "".
+	failed    string
+	totals    heapwalk.Totals
+	stackLeak int64
+	// compared says that the samples are the allocator's own blocks, so that the rest has
+	// meaning. complete says that every chunk in use should be a block of the program.
+	compared, complete bool
+	// likely is the size of the blocks, as far as their chunks tell.
+	likely int64
+	// unexplained is the part of that for which no sample stands.
+	unexplained int64
+}
+
+// audits is what audits have left in a record.
+type audits struct {
+	// audit is nil unless the last one still describes the heap.
+	audit *audit
+	// corrected says that some sample has been found to be wrong.
+	corrected bool
+	// missedBlocks is what the last audit could not explain.
+	missedBlocks  int64
+	fragmentation fragmentation
+	// pinnedAtAudit and pinnedAtGrowth may be nil.
+	pinnedAtAudit, pinnedAtGrowth *pinned
+}
+
+// wasWrong reports whether an audit has found that the hooks miss something.
+func (a *audits) wasWrong() bool { return a.corrected || a.missedBlocks > 0 }
+
+// Audit makes an audit for every recording. No thread of the heap may run meanwhile.
+// stackLeak is 0 unless it is known.
+func (h *Heap) Audit(books Books, stackLeak int64) {
+	comparisons, threads := h.copySamples(books)
+	if len(comparisons) == 0 {
+		return
+	}
+	totals, err := compare(books, comparisons)
+
+	h.ledger.mu.Lock()
+	defer h.ledger.unlock()
+	if h.layout.Shared && h.threadsEver != threads {
+		err = errors.New("another thread began meanwhile")
+	}
+	if err == nil {
+		h.learnFrom(totals, books.Break)
+	}
+	for _, c := range comparisons {
+		if c.record.heap == nil {
+			continue
+		}
+		result := &audit{totals: totals, stackLeak: stackLeak}
+		if err != nil {
+			result.failed = c.record.noteFailedWalk(err, books)
+		} else {
+			c.record.settle(c, result)
+		}
+		c.record.audit = result
+	}
+	h.watchForChange()
+}
+
+// SkipAudit notes a moment at which the heap could not be audited, for that reason.
+func (h *Heap) SkipAudit(reason string, stackLeak int64) {
+	h.ledger.mu.Lock()
+	defer h.ledger.unlock()
+	for _, rec := range h.records {
+		rec.audit = &audit{failed: reason, stackLeak: stackLeak}
+	}
+	h.watchForChange()
+}
+
+// watchForChange has the next allocation reported, so that the audit then lapses.
+func (h *Heap) watchForChange() {
+	if len(h.records) > 0 && h.layout.Deaths != Collected {
+		for _, t := range h.threads {
+			t.wake()
+		}
+	}
+}
+
+// Alone reports whether no other thread can be running in the heap's memory.
+func (t *Thread) Alone() bool {
+	t.heap.ledger.mu.Lock()
+	defer t.heap.ledger.unlock()
+	return !t.heap.layout.Shared || len(t.heap.threads) == 1
+}
+
+// First reports whether the thread is the heap's first, which has the module's own stack.
+func (t *Thread) First() bool { return t.first }
+
+// Outlasted reports whether some recording will keep the heap's figures when it closes.
+func (h *Heap) Outlasted() bool {
+	h.ledger.mu.Lock()
+	defer h.ledger.unlock()
+	return slices.ContainsFunc(h.records, func(rec *record) bool { return rec.recording.options.KeepClosed })
+}
+
+// copySamples also returns how many threads the heap has ever had.
+func (h *Heap) copySamples(books Books) (comparisons []*comparison, threads int) {
+	h.ledger.mu.Lock()
+	threads = h.threadsEver
+	h.freeParked()
+	for _, rec := range h.records {
+		c := &comparison{record: rec, books: books, widest: rec.recording.widest, blocks: make([]block, 0, rec.live.count)}
+		for address, s := range rec.live.all() {
+			c.blocks = append(c.blocks, block{
+				address: int64(address), size: s.size, ordinal: s.ordinal, bucket: s.bucket,
+				drawnAt: rec.recording.intervalOf(&s), moving: s.mover != 0,
+			})
+		}
+		comparisons = append(comparisons, c)
+	}
+	h.ledger.unlock()
+	for _, c := range comparisons {
+		slices.SortFunc(c.blocks, func(a, b block) int { return cmp.Compare(a.address, b.address) })
+	}
+	return comparisons, threads
+}
+
+// noteFailedWalk returns the reason why there is no audit.
+func (rec *record) noteFailedWalk(err error, books Books) string {
+	var corrupt *heapwalk.CorruptError
+	switch isCorrupt := errors.As(err, &corrupt); {
+	case isCorrupt && books.InFlight > 0:
+		return "its chunks do not add up, perhaps because another thread was changing them"
+	case isCorrupt:
+		rec.recording.findings.corrupt = corrupt
+		if s := rec.live.at(uint64(corrupt.After)); s != nil {
+			rec.recording.findings.overrun = s.bucket.stack
+		}
+		return "the heap is corrupt"
+	case !errors.Is(err, heapwalk.ErrNotFound):
+		return "the memory could not be read: " + err.Error()
+	case !rec.heap.used:
+		return "the allocator has not been called"
+	}
+	return NotWalkable
+}
+
+// NotWalkable is the reason why most heaps that have no audit can have none.
+const NotWalkable = "the allocator is not dlmalloc or emmalloc, whose chunks can be walked"
+
+// settle corrects the record by a comparison, and fills in the result.
+func (rec *record) settle(c *comparison, result *audit) {
+	result.compared, result.likely = !c.books.Layered || c.strays == 0, c.likely
+	rec.pinnedAtAudit = c.pinned(result.totals)
+	rec.fragmentation.fillIn(result.totals)
+	// A block that has another size is another block, unless a realloc may have been missed.
+	// Where every block is recorded, another would have taken the sample's place.
+	resizes := c.books.Resizes || c.widest == Exact
+	for i := range c.blocks {
+		switch b := &c.blocks[i]; {
+		case b.moving, b.verdict == agrees, b.verdict == liesElsewhere, b.verdict != isFree && c.books.Layered:
+		case b.verdict == hasOtherSize && resizes:
+			rec.resize(b)
+		default:
+			rec.dropFreed(b)
+		}
+	}
+	if !c.books.Layered {
+		result.complete, result.unexplained = true, rec.unexplained(c)
+		rec.missedBlocks = result.unexplained
+	}
+}
+
+// sampleOf returns the sample that a block was copied from, or nil if it has gone.
+func (rec *record) sampleOf(b *block) *sample {
+	if s := rec.live.at(uint64(b.address)); s != nil && s.ordinal == b.ordinal {
+		return s
+	}
+	return nil
+}
+
+func (rec *record) dropFreed(b *block) {
+	if s := rec.sampleOf(b); s != nil {
+		rec.recording.findings.freed.add(s.bucket, rec.recording.weigh(s).Bytes)
+		rec.corrected = true
+		rec.free(uint64(b.address))
+	}
+}
+
+// resize gives a sample the size that its chunk suggests. It had its chance of being
+// drawn at the old size, and keeps that chance: its interval is scaled with it.
+func (rec *record) resize(b *block) {
+	old := rec.sampleOf(b)
+	if old == nil {
+		return
+	}
+	r, s, address := rec.recording, *old, uint64(b.address)
+	rec.free(address)
+	r.lastOrdinal++
+	s.size, s.ordinal = max(b.likely, 1), r.lastOrdinal
+	if b.drawnAt != Exact {
+		s.drawnAt = float32(max(float64(b.drawnAt)*float64(s.size)/float64(b.size), Exact+1))
+	}
+	rec.put(address, &s)
+	rec.count(address, &s, born)
+	r.findings.resized.add(s.bucket, r.weigh(&s).Bytes)
+	rec.corrected = true
+}
+
+// unexplained returns the size of the blocks in use for which no sample stands.
+func (rec *record) unexplained(c *comparison) int64 {
+	if c.widest == Exact {
+		// A request for no bytes takes a chunk, and is never a sample.
+		empty := min(c.tinyUnsampled, rec.heap.emptyRequests.Load())
+		if c.unsampled-empty <= int64(c.books.InFlight) {
+			return 0
+		}
+		if empty == 0 {
+			return c.unsampledBytes
+		}
+		return c.unsampledBytes - c.tinyUnsampledBytes*empty/c.tinyUnsampled
+	}
+	if rec.late || rec.memory.layout.Prefilled || c.tooFewSampled() {
+		return max(0, c.likely-int64(math.Round(rec.sum.Bytes)))
+	}
+	return 0
+}

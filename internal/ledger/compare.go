@@ -1,0 +1,156 @@
+package ledger
+
+import (
+	"math"
+
+	"github.com/heapsample/heapsample/internal/heapwalk"
+)
+
+// A block is a copy of a live sample, with what the walk found at its address.
+type block struct {
+	address, size int64
+	ordinal       uint64
+	bucket        *bucket
+	drawnAt       interval
+	// moving says that a realloc began, and has not ended.
+	moving bool
+
+	verdict verdict
+	// likely is the size that its chunk suggests.
+	likely int64
+	// pins is its share of the gaps beside it.
+	pins int64
+}
+
+type verdict byte
+
+const (
+	// liesElsewhere is for a block that is in no chunk.
+	liesElsewhere verdict = iota
+	agrees
+	hasOtherSize
+	// liesInside is for a block in a chunk that holds some other block.
+	liesInside
+	isFree
+)
+
+// A comparison goes through one record's blocks, in order of address, beside a walk.
+type comparison struct {
+	record *record
+	books  Books
+	// widest is the largest interval at which a block may have been drawn.
+	widest interval
+	blocks []block
+	next   int
+
+	// likely adds up the sizes that the chunks in use suggest.
+	likely int64
+	// strays counts the blocks that are not free, and yet do not agree with a chunk.
+	strays int
+	// These are of the chunks in use that have no sample. A tiny one could be for no bytes.
+	unsampled, unsampledBytes         int64
+	tinyUnsampled, tinyUnsampledBytes int64
+	// sampled counts the chunks in use that have a sample, and expected is the least
+	// that it should be on average. largestMissed is the size of the largest that has none.
+	sampled, largestMissed int64
+	expected               float64
+
+	// last is the chunk before the present one, and lastBlock its block if that is sampled.
+	last      heapwalk.Chunk
+	lastBlock *block
+	// beforeGap is the block before last, if last is a gap. bordered says that some block is.
+	beforeGap *block
+	bordered  bool
+}
+
+// compare makes one walk serve every comparison.
+func compare(books Books, comparisons []*comparison) (heapwalk.Totals, error) {
+	for _, c := range comparisons {
+		c.last.Kind = heapwalk.Own
+	}
+	totals, err := books.Walk(func(chunk heapwalk.Chunk) {
+		for _, c := range comparisons {
+			c.visit(&chunk)
+		}
+	})
+	for _, c := range comparisons {
+		for i := range c.blocks {
+			if v := c.blocks[i].verdict; v != agrees && v != isFree {
+				c.strays++
+			}
+		}
+	}
+	return totals, err
+}
+
+func (c *comparison) visit(chunk *heapwalk.Chunk) {
+	var own *block
+	for ; c.next < len(c.blocks) && c.blocks[c.next].address < chunk.End; c.next++ {
+		switch b := &c.blocks[c.next]; {
+		case b.address < chunk.Start:
+		case chunk.Kind == heapwalk.Gap || chunk.Kind == heapwalk.Top:
+			b.verdict = isFree
+		case b.address != chunk.Block:
+			b.verdict = liesInside
+		case b.size < chunk.Least || b.size > chunk.Most:
+			own, b.verdict, b.likely = b, hasOtherSize, chunk.Likely
+		default:
+			own, b.verdict = b, agrees
+		}
+	}
+	if chunk.Kind == heapwalk.Used {
+		c.count(chunk, own != nil)
+	}
+	c.chargeGap(chunk, own)
+}
+
+func (c *comparison) count(chunk *heapwalk.Chunk, sampled bool) {
+	c.likely += chunk.Likely
+	if c.widest != Exact && chunk.Least > 0 {
+		c.expected += c.widest.chance(chunk.Least, 1)
+	}
+	if sampled {
+		c.sampled++
+		return
+	}
+	c.unsampled, c.unsampledBytes, c.largestMissed = c.unsampled+1, c.unsampledBytes+chunk.Likely, max(c.largestMissed, chunk.Least)
+	if chunk.Least == 0 {
+		c.tinyUnsampled, c.tinyUnsampledBytes = c.tinyUnsampled+1, c.tinyUnsampledBytes+chunk.Likely
+	}
+}
+
+// chargeGap divides a gap between the blocks on its two sides, once both are known. If
+// only one side has a block, that takes it all.
+func (c *comparison) chargeGap(chunk *heapwalk.Chunk, own *block) {
+	if c.last.Kind == heapwalk.Gap {
+		share := c.last.End - c.last.Start
+		if c.bordered && chunk.Kind == heapwalk.Used {
+			share /= 2
+		}
+		for _, b := range []*block{c.beforeGap, own} {
+			if b != nil {
+				b.pins += share
+			}
+		}
+	}
+	c.beforeGap, c.bordered = c.lastBlock, c.last.Kind == heapwalk.Used
+	c.last, c.lastBlock = *chunk, own
+}
+
+// surprise is the evidence that an alarm takes: a chance of e to the minus this, or
+// about one in ten million.
+const surprise = 16
+
+// tooFewSampled reports whether chance cannot explain the chunks that have no sample:
+// either one is very large, or the count is far below its mean, by Chernoff's bound.
+func (c *comparison) tooFewSampled() bool {
+	if c.books.InFlight == 0 && float64(c.largestMissed) > (surprise+math.Log1p(c.expected))*float64(c.widest) {
+		return true
+	}
+	seen := float64(c.sampled + int64(c.books.InFlight))
+	evidence := c.expected - seen
+	if seen > 0 {
+		evidence -= seen * math.Log(c.expected/seen)
+	}
+	return seen < c.expected && evidence > surprise
+}

@@ -1,0 +1,105 @@
+package program
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/heapsample/heapsample/internal/bytesize"
+	"github.com/heapsample/heapsample/internal/heapwalk"
+	"github.com/heapsample/heapsample/internal/ledger"
+	"github.com/heapsample/heapsample/internal/stack"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+)
+
+// Unauditable returns the reason why the program's heap can have no audit, or "".
+func (p *Program) Unauditable() string {
+	switch {
+	case p.Missing() != nil:
+		return "no allocator was found"
+	case !p.UsesMalloc || p.Memory.Clues == nil:
+		return ledger.NotWalkable
+	}
+	return ""
+}
+
+// Walk visits the chunks of an instance whose data begins at base.
+func (p *Program) Walk(memory heapwalk.Memory, base uint32, visit func(heapwalk.Chunk)) (heapwalk.Totals, error) {
+	clues := slices.Clone(p.Memory.Clues)
+	for i := range clues {
+		clues[i] += int64(base)
+	}
+	return heapwalk.Walk(memory, clues, visit)
+}
+
+// checkPrefilled warns of blocks that were allocated when the module was built. Where the
+// allocator can be walked, a walk of the module's data is the proof, either way.
+func (p *Program) checkPrefilled() {
+	blocks := "the blocks"
+	p.prefilled = p.Memory.Prefilled
+	if p.Unauditable() == "" && p.Memory.Base == 0 {
+		if totals, err := p.Walk(newImage(p.Module), 0, nil); err == nil {
+			p.prefilled = totals.Blocks > 0
+			blocks = fmt.Sprintf("the %d blocks (%s)", totals.Blocks, bytesize.Format(float64(totals.BlockBytes-totals.Headers)))
+		}
+	}
+	if p.prefilled && p.Missing() == nil {
+		p.Warn("the module's memory was filled before the run, as Wizer and wasm-ctor-eval do, so " + blocks +
+			" allocated then are not in the profile; to see them, profile the module as it was before that step")
+	}
+}
+
+// An image is a module's memory as it is before anything runs.
+type image struct {
+	// data is in order of address.
+	data []wasmbin.Segment
+	size int64
+	word [4]byte
+}
+
+func newImage(m *wasmbin.Module) *image {
+	data := slices.DeleteFunc(slices.Clone(m.Data), func(s wasmbin.Segment) bool { return !s.Placed || len(s.Bytes) == 0 })
+	slices.SortStableFunc(data, func(a, b wasmbin.Segment) int { return cmp.Compare(a.Address, b.Address) })
+	return &image{data: data, size: m.Memory.InitialSize()}
+}
+
+func (m *image) Size() int64 { return m.size }
+
+// From gives one word, since an optimiser may have cut the zeros out of it.
+func (m *image) From(address int64) ([]byte, error) {
+	clear(m.word[:])
+	end := address + int64(len(m.word))
+	after, _ := slices.BinarySearchFunc(m.data, end, func(s wasmbin.Segment, end int64) int { return cmp.Compare(int64(s.Address), end) })
+	for _, s := range m.data[max(0, after-len(m.word)):after] {
+		if from := address - int64(s.Address); from < int64(len(s.Bytes)) {
+			copy(m.word[max(0, -from):], s.Bytes[max(0, from):])
+		}
+	}
+	return m.word[:], nil
+}
+
+// An Asker is the code that asked for more memory.
+type Asker struct {
+	// Program is nil if no wasm code did.
+	Program *Program
+	Func    uint32
+	// ThroughSbrk says that it asked an sbrk that keeps a break.
+	ThroughSbrk bool
+}
+
+// AskerOf looks past sbrk and its like, in the stack of a growth or of a move of the break.
+func AskerOf(trace *stack.Trace) (asker Asker) {
+	for _, site := range trace.Sites {
+		p, isWasm := site.Code.(*Program)
+		if !isWasm {
+			continue
+		}
+		function := uint32(site.At >> functionShift)
+		if !slices.Contains(p.Memory.Suppliers, function) {
+			asker.Program, asker.Func = p, function
+			break
+		}
+		asker.ThroughSbrk = asker.ThroughSbrk || p.Memory.Sbrk != nil && function == p.Memory.Sbrk.Func
+	}
+	return asker
+}

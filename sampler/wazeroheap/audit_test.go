@@ -1,0 +1,321 @@
+package wazeroheap_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/sampler/wazeroheap"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// An audited is one recording of one instance.
+type audited struct {
+	*rig
+	recording *sampler.Recording
+	module    api.Module
+}
+
+// heapRig takes a guest from testdata/heaps, and gives it Emscripten's one import.
+func heapRig(t *testing.T, engine wazero.RuntimeConfig, name string, hooks ...string) *rig {
+	r := newRig(t, engine, "heaps/"+name, hooks...)
+	must(r.runtime.NewHostModuleBuilder("env").NewFunctionBuilder().WithFunc(func(uint32) {}).Export("emscripten_notify_memory_growth").Instantiate(r.ctx))
+	return r
+}
+
+func (r *rig) record(t *testing.T, options sampler.Options) audited {
+	a := audited{r, must(r.Start(options)), r.instance("")}
+	t.Cleanup(a.end)
+	return a
+}
+
+func (a audited) end() {
+	_, _ = a.recording.Stop()
+	_ = a.module.Close(a.ctx)
+}
+
+func puzzle(t *testing.T, build string, options sampler.Options, hooks ...string) audited {
+	return heapRig(t, wazero.NewRuntimeConfig(), "puzzles-"+build, hooks...).record(t, options)
+}
+
+func (a audited) audit(v tree.View) *tree.Profile {
+	must(0, a.Audit(a.module, wazeroheap.BetweenCalls))
+	return view(a.recording, v)
+}
+
+func sampledAt(interval int64, seed uint64) sampler.Options {
+	return sampler.Options{Interval: interval, Seed: &seed}
+}
+
+func expectNoAlarm(t *testing.T, p *tree.Profile) {
+	t.Helper()
+	for _, w := range p.Warnings {
+		if !strings.HasPrefix(w, "too few samples") {
+			t.Errorf("false alarm: %s", w)
+		}
+	}
+}
+
+func TestAuditEqualsMallinfo(t *testing.T) {
+	for _, name := range []string{"emcc3-dlmalloc", "emcc3-emmalloc", "emcc4-dlmalloc", "emcc4-emmalloc", "emcc4-locked"} {
+		r := heapRig(t, wazero.NewRuntimeConfig(), "books-"+name)
+		for _, interval := range []int64{sampler.Exact, 1 << 10, 512 << 10} {
+			a := r.record(t, sampledAt(interval, 1))
+			for range 4 {
+				call(a.module, "churn", 2000)
+				p := a.audit(tree.Live)
+				if p.Memory.Audit == nil {
+					t.Fatalf("%s: not audited: %s", name, p.Memory.Unaudited)
+				}
+				got := p.Memory.Audit
+				expect(t, []uint64{uint64(got.InUse), uint64(got.Free)}, append(call(a.module, "in_use"), call(a.module, "not_in_use")...))
+				expect(t, got.Unexplained, 0)
+				expectNoAlarm(t, p)
+			}
+			a.end()
+		}
+	}
+}
+
+func TestOverheadIsExactWhereEveryBlockIsRecorded(t *testing.T) {
+	a := puzzle(t, "fixed", exact)
+	call(a.module, "tidy")
+	p := a.audit(tree.Live)
+	expectNoAlarm(t, p) // though three chunks are for no bytes, and have no sample
+	expect(t, p.Memory.Live, tree.Part{Bytes: 100_000, Certainty: tree.Exact})
+	expect(t, p.Memory.Audit.Overhead, tree.Part{Bytes: 100*8 + 3*16, Certainty: tree.Exact})
+	expect(t, p.Memory.Audit.Blocks, 103)
+}
+
+func TestAuditLapses(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		a := heapRig(t, engine, "puzzles-wasi").record(t, sampledAt(1<<30, 1))
+		call(a.module, "tidy")
+		if m := a.audit(tree.Live).Memory; m.Audit == nil || m.Unaudited != "" {
+			t.Fatalf("got %+v", m)
+		}
+		call(a.module, "steps", 0) // one small block, which is not sampled
+		if m := a.recording.Account(); m.Audit != nil || m.Unaudited == "" {
+			t.Errorf("after an allocation, got %+v", m)
+		}
+	})
+}
+
+func TestFalseLeakIsReported(t *testing.T) {
+	for _, options := range []sampler.Options{exact, sampledAt(4<<10, 1)} {
+		a := puzzle(t, "fixed", options, "ignore=dlfree")
+		call(a.module, "tidy")
+		before := view(a.recording, tree.Live).Root.Total()
+		p := a.audit(tree.Live)
+		expectWarning(t, p, "the audit found a false leak")
+		expectWarning(t, p, "such as from decode")
+		after := p.Root.Total()
+		if before.Bytes < 800_000 || math.Abs(after.Bytes-100_000) > 3*math.Sqrt(after.Variance) || p.Memory.Live.Certainty == tree.Exact {
+			t.Errorf("%.0f bytes became %.0f (%s), want 100000 and a doubt", before.Bytes, after.Bytes, p.Memory.Live.Certainty)
+		}
+	}
+}
+
+func TestUnseenAllocationsAreReported(t *testing.T) {
+	for _, options := range []sampler.Options{exact, sampledAt(2<<10, 1)} {
+		// With its limit out of reach the guest reports nothing, as if malloc were inlined.
+		a := puzzle(t, "wasi", options)
+		for name := range a.module.ExportedFunctionDefinitions() {
+			if prefix, ok := strings.CutSuffix(name, ":event"); ok {
+				a.module.ExportedGlobal(prefix + ":limit").(api.MutableGlobal).Set(math.MaxInt64)
+			}
+		}
+		call(a.module, "tidy")
+		p := a.audit(tree.Live)
+		expectWarning(t, p, "in use that no sample explains")
+		if got := p.Memory.Live; got.Bytes < 98_000 || got.Bytes > 102_000 || got.Certainty != tree.Estimated {
+			t.Errorf("got %+v, want about 100000", got)
+		}
+	}
+}
+
+func TestResizedBlocksStayUnbiased(t *testing.T) {
+	const runs = 200
+	r := newRig(t, wazero.NewRuntimeConfig(), "toolchains/inlined")
+	live := func(options sampler.Options) tree.Estimate {
+		a := r.record(t, options)
+		defer a.end()
+		return a.audit(tree.Live).Root.Total()
+	}
+	expect(t, live(exact).Bytes, 5000)
+	var sum tree.Estimate
+	for seed := range uint64(runs) {
+		sum = sum.Add(live(sampledAt(256, seed)))
+	}
+	if mean, margin := sum.Bytes/runs, 4*math.Sqrt(sum.Variance)/runs; math.Abs(mean-5000) > margin || margin > 2500 {
+		t.Errorf("the mean is %.0f ± %.0f, want 5000", mean, margin)
+	}
+}
+
+func TestPinnedView(t *testing.T) {
+	for _, build := range []string{"wasi", "emmalloc"} {
+		a := puzzle(t, build, exact)
+		call(a.module, "fragment", 1)
+		p := a.audit(tree.Pinned)
+		expectNoAlarm(t, p)
+		got, audit := bytesBy(p, function), p.Memory.Audit
+		gap := audit.Gaps / 1000
+		if gap < 32<<10 || gap > 33<<10 {
+			t.Errorf("%s: got %+v", build, audit)
+		}
+		expect(t, got, map[string]int64{"load_config": gap / 2, "intern": audit.Gaps - gap/2})
+		if audit.Grown>>20 != 20 && audit.Grown>>20 != 19 || audit.GapsThen != audit.Gaps || audit.LargestGapThen != gap {
+			t.Errorf("%s: got %+v, want a growth of 20 MiB", build, audit)
+		}
+
+		a = puzzle(t, build, exact)
+		call(a.module, "fragment", 0)
+		p = a.audit(tree.Pinned)
+		expectWarning(t, p, "no free space lies between blocks")
+		expect(t, p.Memory.Audit.Grown, 0)
+	}
+}
+
+func TestPinnedViewSaysWhenItIsDoubtful(t *testing.T) {
+	a := puzzle(t, "wasi", sampledAt(512<<10, 1))
+	expectWarning(t, view(a.recording, tree.Pinned), "a heap that has had none is left out")
+	call(a.module, "fragment", 1)
+	expectWarning(t, a.audit(tree.Pinned), "use --interval exact")
+
+	zig := newRig(t, wazero.NewRuntimeConfig(), "toolchains/zig-ReleaseSafe")
+	if err := must(zig.Start(exact)).Available(tree.Pinned); !errors.Is(err, sampler.ErrNoView) {
+		t.Errorf("for Zig, got %v", err)
+	}
+}
+
+func TestStackLeak(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		a := heapRig(t, engine, "puzzles-wasi").record(t, sampler.Options{})
+		call(a.module, "tidy")
+		expect(t, a.audit(tree.Live).Memory.StackLeak, 0)
+		call(a.module, "steps", 1000)
+		expect(t, a.audit(tree.Live).Memory.StackLeak, 16_000)
+		must(0, a.Audit(a.module, wazeroheap.InCall))
+		expect(t, a.recording.Account().StackLeak, 0)
+		must(0, a.AuditAll())
+		expect(t, a.recording.Account().StackLeak, 16_000)
+	})
+}
+
+func TestCorruptHeap(t *testing.T) {
+	for _, build := range []string{"wasi", "emmalloc"} {
+		a := puzzle(t, build, exact)
+		call(a.module, "overrun")
+		p := a.audit(tree.Live)
+		expectWarning(t, p, "heap is corrupt at address")
+		expectWarning(t, p, "is from decode and may have been overrun")
+		expect(t, p.Memory.Unaudited, "the heap is corrupt")
+		expect(t, p.Root.Total().Bytes, 124)
+	}
+}
+
+func TestFailedRequestIsAudited(t *testing.T) {
+	a := puzzle(t, "fixed", sampledAt(512<<10, 1))
+	call(a.module, "exhaust")
+	// 16 MiB has room for 15 blocks of 1 MiB beside the stack.
+	if got := view(a.recording, tree.OutOfMemory).Failure.Audit; got == nil || got.Blocks != 15 || got.InUse != 15*(1<<20+8) {
+		t.Errorf("got %+v", got)
+	}
+	expect(t, a.audit(tree.Live).Memory.Audit.Blocks, 0)
+}
+
+func TestExitIsAudited(t *testing.T) {
+	r := newRig(t, wazero.NewRuntimeConfig(), "toolchains/emcc4-dlmalloc")
+	recording := must(r.Start(sampler.Options{KeepClosed: true}))
+	must(r.runtime.NewHostModuleBuilder("env").NewFunctionBuilder().WithFunc(func(uint32) {}).Export("emscripten_notify_memory_growth").Instantiate(r.ctx))
+	if module := r.instance(""); !module.IsClosed() {
+		t.Fatal("the guest did not call proc_exit")
+	}
+	if got := must(recording.Stop()).Memory; got.Audit == nil || got.Audit.Blocks != 146 || got.StackLeak != 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestPrefilledMemory(t *testing.T) {
+	a := heapRig(t, wazero.NewRuntimeConfig(), "prefilled-dlmalloc").record(t, exact)
+	call(a.module, "go")
+	p := view(a.recording, tree.Live)
+	expectWarning(t, p, "filled before the run, as Wizer and wasm-ctor-eval do, so the 200 blocks")
+	expect(t, p.Memory.Live, tree.Part{Bytes: 5000, Certainty: tree.Unknown})
+	p = a.audit(tree.Live)
+	expect(t, p.Memory.Live, tree.Part{Bytes: 205_000, Certainty: tree.Estimated})
+	expect(t, len(p.Warnings), 1)
+
+	a = heapRig(t, wazero.NewRuntimeConfig(), "prefilled-bump").record(t, exact)
+	call(a.module, "go")
+	p = a.audit(tree.Live)
+	expectWarning(t, p, "filled before the run")
+	expect(t, p.Memory.Live.Certainty, tree.Unknown)
+}
+
+func TestSecondUserOfSbrk(t *testing.T) {
+	for _, c := range []struct {
+		build       string
+		count, size uint64
+		outside     int64
+	}{{"fixed", 5000, 1999, 5000 * 2000}, {"emmalloc", 5000, 2000, 5000 * 2000}, {"wasi", 3, 65536, 3 * 65536}} {
+		a := puzzle(t, c.build, exact)
+		call(a.module, "regions", 0, 0)
+		p := view(a.recording, tree.Live)
+		expectNoAlarm(t, p)
+		expect(t, p.Memory.Outside, tree.Part{Certainty: tree.Exact})
+		expect(t, p.Memory.Live, tree.Part{Bytes: 1000, Certainty: tree.Exact})
+
+		call(a.module, "regions", c.count, c.size)
+		call(a.module, "tidy")
+		for _, p := range []*tree.Profile{view(a.recording, tree.Live), a.audit(tree.Live)} {
+			expect(t, p.Memory.Outside, tree.Part{Bytes: c.outside, Certainty: tree.Exact})
+			expectWarning(t, p, "outside the allocator, by take_region")
+			expect(t, len(p.Warnings), 1)
+		}
+
+		// The advice works.
+		_, advice, _ := strings.Cut(view(a.recording, tree.Live).Warnings[0], "--hook ")
+		a = puzzle(t, c.build, exact, strings.Fields(advice)[0])
+		call(a.module, "regions", c.count, c.size)
+		p = a.audit(tree.Live)
+		expect(t, p.Root.Total().Bytes, float64(1000+c.count*c.size))
+		if expect(t, p.Memory.Outside.Bytes, 0); strings.Contains(strings.Join(p.Warnings, ""), "outside the allocator") {
+			t.Errorf("%s: got %q", c.build, p.Warnings)
+		}
+	}
+}
+
+func TestGrowthOutsideTheAllocator(t *testing.T) {
+	a := puzzle(t, "wasi", exact)
+	call(a.module, "pages")
+	p := a.audit(tree.Live)
+	expectWarning(t, p, "grown outside the allocator, by take_pages")
+	expectWarning(t, p, "--hook malloc=FUNC") // take_pages returns no block
+	expect(t, p.Memory.Outside, tree.Part{Bytes: 3 * 65536, Certainty: tree.Exact})
+}
+
+func TestGrowthByTheHostIsTheAllocators(t *testing.T) {
+	r := newRig(t, wazero.NewRuntimeConfig(), "heaps/puzzles-hosted")
+	resize := func(_ context.Context, m api.Module, size uint32) uint32 {
+		m.Memory().Grow((size-m.Memory().Size())/65536 + 10)
+		return 1
+	}
+	f := r.compiled.ImportedFunctions()[0]
+	module, name, _ := f.Import()
+	must(r.runtime.NewHostModuleBuilder(module).NewFunctionBuilder().WithFunc(resize).Export(name).Instantiate(r.ctx))
+	a := r.record(t, exact)
+	initial := a.module.Memory().Size()
+	call(a.module, "fragment", 0)
+	p := view(a.recording, tree.Growth)
+	expectNoAlarm(t, p)
+	expect(t, p.Root.Total().Bytes, float64(a.module.Memory().Size()-initial))
+	expect(t, stackOf(p, "decode"), []string{"fragment", "decode"})
+	expect(t, p.Memory.Outside, tree.Part{Certainty: tree.Exact})
+}
