@@ -29,7 +29,18 @@ func stackTo(p *tree.Profile, name string) (frames []tree.Frame) {
 	return frames
 }
 
+// asGo199 returns a copy of a module that claims to be built with Go 1.99.
+func asGo199(t *testing.T, module string) string {
+	other := filepath.Join(t.TempDir(), "other.wasm")
+	must(0, os.WriteFile(other, regexp.MustCompile(`go1\.2\d`).ReplaceAll(must(os.ReadFile(module)), []byte("go1.99")), 0o600))
+	return other
+}
+
+// Compiling a Go guest takes minutes under the race detector, so short runs leave these out.
 func TestGoCommand(t *testing.T) {
+	if testing.Short() {
+		return
+	}
 	module := corpus.GoHeap(t, "-ldflags=-s -w")
 
 	t.Run("exact", func(t *testing.T) {
@@ -86,6 +97,13 @@ func TestGoCommand(t *testing.T) {
 		}
 	})
 
+	t.Run("with no room for the stacks of its own profile", func(t *testing.T) {
+		p := runGuest(t, 0, "-interval", "exact", "-env", "GODEBUG=profstackdepth=0,memprofilerate=1", module, "few").profile("goheap")
+		if held := heldBy(p); held["main.keep"] != 100*4096 || held["main.drop"] != 0 {
+			t.Errorf("live: %v", held)
+		}
+	})
+
 	t.Run("out of memory", func(t *testing.T) {
 		o := runGuest(t, 2, "-max-memory", "64M", module, "hoard").says("heapsample: out of memory", "at main.hoard")
 		if held := heldBy(o.profile("goheap.oom")); held["main.hoard"] < 32<<20 {
@@ -94,15 +112,27 @@ func TestGoCommand(t *testing.T) {
 	})
 
 	t.Run("other versions are refused by name", func(t *testing.T) {
-		other := filepath.Join(t.TempDir(), "other.wasm")
-		wasm := regexp.MustCompile(`go1\.2\d`).ReplaceAll(must(os.ReadFile(module)), []byte("go1.99"))
-		must(0, os.WriteFile(other, wasm, 0o600))
-		runGuest(t, 2, other).says("go1.99", "not understood", "build it with Go 1.")
+		runGuest(t, 2, asGo199(t, module)).says("go1.99", "not understood", "build it with Go 1.")
 		runGuest(t, 2, "-hook", "malloc=#300", module).says("--hook")
 	})
 }
 
+// The collection that follows the call is the guest's too, and calls WASI.
+func TestGoReactorCommand(t *testing.T) {
+	if testing.Short() {
+		return
+	}
+	o := runGuest(t, 0, "-interval", "exact", "-view", "live,total", "-invoke", "churn", corpus.GoHeap(t, "-buildmode=c-shared"), "50000")
+	live := o.profile("goheap")
+	if heldBy(live)["main.drop"] != 0 || len(live.Warnings) > 0 || heldBy(o.profile("goheap.total"))["main.drop"] != 50000*1024 {
+		t.Error(o.stderr)
+	}
+}
+
 func TestGoAgreesWithItsOwnProfile(t *testing.T) {
+	if testing.Short() {
+		return
+	}
 	module := corpus.GoHeap(t, "-tags=pprof")
 	// At Go's own rate the two profiles are made from the same samples. At another
 	// they are independent, and Go's has an error of its own. Left to itself it also

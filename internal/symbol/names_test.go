@@ -52,7 +52,7 @@ func TestPlumbing(t *testing.T) {
 			"<&mut alloc::vec::Vec<u8> as std::io::Write>::write", "<[u8]>::to_vec",
 			"<alloc::vec::Vec<app::Mine> as core::iter::traits::collect::FromIterator<app::Mine>>::from_iter",
 			"mem.Allocator.alloc__anon_12", "array_list.Aligned(u8,null).append", "heap.arena_allocator.ArenaAllocator.alloc",
-			"runtime.alloc", "(*runtime.hashmap).grow", "~lib/rt/itcms/__new", "~lib/array/Array<i32>#push",
+			"malloc.command_export", "runtime.alloc", "(*runtime.hashmap).grow", "~lib/rt/itcms/__new", "~lib/array/Array<i32>#push",
 		},
 		false: {
 			"", "main", "xmalloc", "my_strdup", "malloc_trim_test", "allocate", "runtime_init", "(truncated)", "wasm-function[3]",

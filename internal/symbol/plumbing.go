@@ -38,7 +38,7 @@ var (
 
 	cPlumbing = regexp.MustCompile(`^(__|__libc_|dl|emmalloc_|emscripten_builtin_|mi_)?` +
 		`(malloc|calloc|realloc|reallocarray|memalign|posix_memalign|aligned_alloc|valloc|sbrk|` +
-		`strn?dup|wcsdup|v?asprintf|getline|getdelim)$|` +
+		`strn?dup|wcsdup|v?asprintf|getline|getdelim)(\.command_export)?$|` +
 		`^(internal_memalign|__cxa_allocate_exception|__wbindgen_(malloc|realloc)|cabi_realloc)$|` +
 		`^(__rustc::)?__(rust|rdl|rg)_(alloc|alloc_zeroed|realloc)$`)
 

@@ -43,7 +43,11 @@ func FuzzNew(f *testing.F) {
 
 func TestDamagedGoTablesAreRefusedOrSurvived(t *testing.T) {
 	whole, rng, refused := goHeap(t, "-ldflags=-s -w"), rand.New(rand.NewPCG(1, 2)), 0
-	for range 20 {
+	rounds := 20
+	if testing.Short() {
+		rounds = 3
+	}
+	for range rounds {
 		wasm := slices.Clone(whole)
 		for _, segment := range must(wasmbin.Parse(wasm)).Data {
 			if len(segment.Bytes) > 0 && rng.IntN(20) == 0 {

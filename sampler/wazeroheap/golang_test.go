@@ -3,8 +3,11 @@ package wazeroheap_test
 import (
 	"context"
 	"errors"
+	"io"
 	"math"
 	"os"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tetratelabs/wazero"
@@ -17,11 +20,15 @@ import (
 	"github.com/heapsample/heapsample/tree"
 )
 
+// Compiling the module takes minutes under the race detector, so short runs only interpret it.
 func goHeap(t *testing.T, flags ...string) []byte {
 	return must(os.ReadFile(corpus.GoHeap(t, flags...)))
 }
 
 func TestGoKeepsAndDrops(t *testing.T) {
+	if testing.Short() {
+		return
+	}
 	const seeds = 20
 	r := rigFor(t, wazero.NewRuntimeConfig(), goHeap(t, "-ldflags=-s -w"))
 	means := map[string]float64{}
@@ -48,6 +55,9 @@ func TestGoKeepsAndDrops(t *testing.T) {
 }
 
 func TestGoReactor(t *testing.T) {
+	if testing.Short() {
+		return
+	}
 	wasm := goHeap(t, "-buildmode=c-shared")
 	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
 		r := rigFor(t, engine, wasm)
@@ -88,6 +98,9 @@ func TestGoReactor(t *testing.T) {
 }
 
 func TestGoRunsWithNoProfiler(t *testing.T) {
+	if testing.Short() {
+		return
+	}
 	ctx := context.Background()
 	runtime := wazero.NewRuntime(ctx)
 	defer func() { _ = runtime.Close(ctx) }()
@@ -97,4 +110,57 @@ func TestGoRunsWithNoProfiler(t *testing.T) {
 	if exit, ok := errors.AsType[*sys.ExitError](err); !ok || exit.ExitCode() != 7 {
 		t.Error(err)
 	}
+}
+
+// A gate is the stdin of a guest that reads a byte in each round of its work.
+type gate struct {
+	// reads gets a value when the guest first reads.
+	reads chan struct{}
+	ended atomic.Bool
+}
+
+func (g *gate) Read(p []byte) (int, error) {
+	select {
+	case g.reads <- struct{}{}:
+	default:
+	}
+	if g.ended.Load() {
+		return 0, io.EOF
+	}
+	return len(p), nil
+}
+
+// The guest has made garbage that no collection has met, and never returns to its host.
+func TestGoCollectsAtSafeMoments(t *testing.T) {
+	wasm := goHeap(t, "-ldflags=-s -w")
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		if testing.Short() && strings.HasSuffix(t.Name(), "compiler") {
+			return
+		}
+		r := rigFor(t, engine, wasm)
+		for _, scene := range []string{"serve", "wait"} {
+			for _, interval := range []int64{sampler.Exact, 64} {
+				recording, stdin, ended := must(r.Start(sampler.Options{Interval: interval})), &gate{reads: make(chan struct{}, 1)}, make(chan error)
+				go func() {
+					settings := wazero.NewModuleConfig().WithArgs("guest", "few", scene).WithStdin(stdin).WithStderr(t.Output())
+					_, err := r.runtime.InstantiateModule(r.ctx, r.compiled, settings)
+					ended <- err
+				}()
+				<-stdin.reads
+				for range 5 {
+					err := collectSoon(t, recording)
+					// A block of 4096 bytes is all but sure to be sampled. Of the garbage, the last
+					// block of each goroutine may be in use.
+					if live := bytesBy(view(recording, tree.Live), function); err != nil || live["main.keep"] != 100*4096 || live["main.drop"] > 3*1024 {
+						t.Errorf("%s at %d: %v, and live is %v", scene, interval, err, live)
+					}
+				}
+				stdin.ended.Store(true)
+				if err := <-ended; err != nil {
+					t.Errorf("%s at %d: %v", scene, interval, err)
+				}
+				must(recording.Stop())
+			}
+		}
+	})
 }

@@ -4,7 +4,10 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 
@@ -44,9 +47,56 @@ func TestAssemblyScriptIsAsOfItsLastCollection(t *testing.T) {
 	})
 }
 
+// keepCalling calls a guest over and over, until the function that it returns is called.
+func keepCalling(round func()) (stop func()) {
+	var stopped atomic.Bool
+	var calls sync.WaitGroup
+	calls.Go(func() {
+		for !stopped.Load() {
+			round()
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		calls.Wait()
+	}
+}
+
+func collectSoon(t *testing.T, recording *sampler.Recording) error {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	return recording.Collect(ctx)
+}
+
+func TestAssemblyScriptCollectsAtSafeMoments(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		for _, name := range []string{"debug", "release", "small", "minimal"} {
+			r := newRig(t, engine, "collected/heap-"+name)
+			must(r.runtime.NewHostModuleBuilder("env").NewFunctionBuilder().WithFunc(func(_, _, _, _ uint32) {}).Export("abort").Instantiate(r.ctx))
+			recording, module := must(r.Start(exact)), r.instance("")
+			call(module, "leak", 5000)
+			call(module, "forget")
+			call(module, "leak", 10)
+			stop := keepCalling(func() { call(module, "churn", 2) })
+			err := collectSoon(t, recording)
+			stop()
+			// One block of the churn may be in use.
+			switch live := view(recording, tree.Live).Root.Total().Bytes; {
+			case name == "minimal":
+				expect(t, err != nil && strings.Contains(err.Error(), "only between calls"), true)
+			case err != nil || live < 10*1008 || live > 10*1008+2*500:
+				t.Errorf("%s: %v, and %.0f bytes are live", name, err, live)
+			}
+		}
+	})
+}
+
 // TinyGo's malloc keeps a block reachable until it is freed. The modules are built
 // by TinyGo 0.42, 0.41 and 0.37, which have three kinds of bitmap.
 func TestTinyGoDeaths(t *testing.T) {
+	if testing.Short() {
+		return
+	}
 	for _, name := range []string{"sh-syntax", "sh-syntax-0.6", "sh-syntax-0.5"} {
 		t.Run(name, func(t *testing.T) {
 			profiler := must(wazeroheap.New(corpus.Read(t, name), wazeroheap.Config{}))
@@ -69,7 +119,13 @@ func TestTinyGoDeaths(t *testing.T) {
 				churn(50)
 			}
 			churn(100000)
+			stop := keepCalling(func() { churn(1) })
+			whileBusy := collectSoon(t, recording)
+			stop()
 			forced := profiler.Collect(ctx, module) == nil
+			if forced != (whileBusy == nil) || !forced && !strings.Contains(whileBusy.Error(), "inlined") {
+				t.Errorf("a collection of the busy guest gave: %v", whileBusy)
+			}
 			p := view(recording, tree.Live)
 			var blocks, garbage int
 			for _, s := range p.Samples {

@@ -133,7 +133,7 @@ func (s *search) findProbes(r *Runtime) {
 	unlessResumed := func(code string) string { return `(if (i32.eqz (local.get 0)) (then ` + code + `))` }
 
 	all := slices.Clone(points)
-	if IsForJavaScript(s.m) {
+	if s.pcs[idlePoint.name] != 0 && s.callIn(idlePoint.caller, idlePoint.name) != 0 {
 		all = append(all, idlePoint)
 	}
 	for _, p := range append(all, sweptPoint) {
@@ -157,11 +157,6 @@ func (s *search) findProbes(r *Runtime) {
 			insert(name, unlessResumed(`(call $sendStack)`))
 		}
 	}
-}
-
-// IsForJavaScript reports whether a module is built by Go or TinyGo for GOOS=js.
-func IsForJavaScript(m *wasmbin.Module) bool {
-	return slices.ContainsFunc(m.Imports, func(i wasmbin.Import) bool { return i.Module == "gojs" })
 }
 
 // findRegisters finds the globals that hold the stack pointer and the goroutine.
