@@ -38,8 +38,8 @@ func TestGoUnderNode(t *testing.T) {
 		t.Run("a command", func(t *testing.T) {
 			o := runGuest(t, 7, "-interval", "exact", "-view", "live,total,growth", "-o", "a.heapprofile", "--", node, runner, module, "few", "listen", "deep", "print", "exit7")
 			live, total := o.profile("a"), heldBy(o.profile("a.total"))
-			if held := heldBy(live); blocksBySize(live)[10240] != 1000 || held["main.keep"] != 101*4096 || held["main.drop"] != 0 ||
-				total["main.newBuffer"]/10240 != 2000 || total["main.drop"] != 1000*1024 {
+			if held := heldBy(live); held["main.newBuffer"] != 1000*10240 || held["main.keep"] != 101*4096 || held["main.drop"] != 0 ||
+				total["main.newBuffer"] != 2000*10240 || total["main.drop"] != 1000*1024 {
 				t.Errorf("live: %v\ntotal: %v", held, total)
 			}
 			if stack := stackTo(live, "main.newBuffer"); len(stack) != 4 || stack[0].Name != "main.main" || stack[2].Name != "main.listen" {

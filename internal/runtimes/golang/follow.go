@@ -105,6 +105,9 @@ func (f *follower) sitesOf(sent []byte) (sites []*stack.Site, whole bool) {
 		switch entry := pc &^ placeMask; {
 		case r.frameSize(pc) < 0:
 			return sites, false
+		case entry == r.gcStart:
+			// What the collector needs for itself is not charged to the function that set it off.
+			return append(sites, f.Site(pc)), true
 		case entry == r.stackSwitch, entry == r.main && len(sent) == 8 && len(sites) > 0:
 		case len(sites) > 0 || !isAllocator(r.name(r.functionAt(pc))):
 			sites = append(sites, f.Site(pc))

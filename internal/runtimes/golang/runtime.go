@@ -45,6 +45,8 @@ type Runtime struct {
 	wrapper byte
 	// main and stackSwitch are the PCs of two more that they leave out.
 	main, stackSwitch uint64
+	// gcStart is the PC of the function at which a stack is cut.
+	gcStart uint64
 }
 
 // An insertion is code for the start or the end of a function.

@@ -91,7 +91,7 @@ func (s *search) runtime(version string) *Runtime {
 	r := &Runtime{
 		table: s.table, version: version, names: maps.Clone(constants),
 		wrapper: s.kind(s.functionAt(s.pc("runtime.deferreturn"))),
-		main:    s.pc("runtime.main"), stackSwitch: s.pc("runtime.systemstack_switch"),
+		main:    s.pc("runtime.main"), stackSwitch: s.pc("runtime.systemstack_switch"), gcStart: s.pc("runtime.gcStart"),
 	}
 	s.findRegisters()
 	s.findLayout(r.names)
