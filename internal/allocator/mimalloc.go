@@ -57,7 +57,7 @@ func (s *search) checkMimalloc() {
 	if !s.unnamedMimalloc {
 		return
 	}
-	const effect = "so the figures hold its segments, or nothing, in place of its blocks; keep the module's names, or give them with --symbols"
+	const effect = "so the figures hold its segments, or nothing, in place of its blocks; keep the module's names, give them with --symbols, or have the program use malloc"
 	slowPaths := s.mimallocSlowPaths()
 	if len(slowPaths) == 0 {
 		s.warn("the module has mimalloc, which is recognised by name alone, " + effect)

@@ -118,14 +118,3 @@ func (s *search) addHolder(f uint32, malloc string) {
 	s.doubt(f, Malloc, malloc+" is inlined into it")
 	s.holders = append(s.holders, f)
 }
-
-// warnInlinedMalloc warns of the copies of malloc that no name has made hooks.
-func (s *search) warnInlinedMalloc() {
-	s.suspect(s.outsiders(slices.Clone(s.holders)), "malloc is inlined into %s, so blocks that are allocated there are not counted; %s", keepApart)
-}
-
-// warnInlinedRealloc warns of the copies of realloc that no name has made hooks.
-func (s *search) warnInlinedRealloc() {
-	s.suspect(s.outsiders(slices.Clone(s.resizers)),
-		"realloc is inlined into %s, so a block that is resized there without moving keeps its old size in the figures; %s", keepApart)
-}

@@ -87,10 +87,26 @@ func TestAProgramThatNeverFrees(t *testing.T) {
 			// With a result, the function is no free, but one into which free is inlined.
 			m.Types = append(m.Types, wasmbin.FuncType{Params: m.Signature(uint32(f)).Params, Results: []wasmbin.ValType{wasmbin.I64}})
 			m.Funcs[f].Type, m.Funcs[f].Body = uint32(len(m.Types)-1), freeing
-			if got := allWarnings(find(t, m, nil)); len(got) != 1 || !strings.Contains(got[0], " live") {
+			if got := allWarnings(find(t, m, nil)); len(got) == 0 || !strings.Contains(got[0], " live") {
 				t.Errorf("with free inlined, the warnings are %q", got)
 			}
 		})
+	}
+}
+
+func TestAMallocSpecialisedForOneSize(t *testing.T) {
+	m := fixture(t, "clang-O0")
+	clone := m.Funcs[slices.Index(namesOf(m), "dlmalloc")]
+	clone.Name, clone.Body = "clone", slices.Clone(clone.Body)
+	// With a constant size, the test for the small bins is gone.
+	for r := m.Instrs(uint32(slices.Index(namesOf(m), "dlmalloc"))); r.Next(); {
+		if r.Op == wasmbin.I32Const && slices.Contains(maxSmallRequest, int32(r.A)) {
+			clone.Body[r.Start+1] = 0x80
+		}
+	}
+	m.Funcs = append(m.Funcs, clone)
+	if got := suspected(m, find(t, m, nil), "a part of dlmalloc is inlined"); !slices.Equal(got, []string{"clone"}) {
+		t.Errorf("the suspects are %q", got)
 	}
 }
 

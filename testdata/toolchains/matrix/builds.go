@@ -27,6 +27,10 @@ func compilations() (steps []step) {
 		// Linking without -O keeps clang from running wasm-opt.
 		add("c-clang "+flags, clang+" -c known.c -o OUT.o "+flags, clang+" OUT.o -o OUT")
 	}
+	for _, flags := range []string{"-O2", "-Oz -flto"} {
+		clangxx := tool("CLANGXX", "clang++") + " --target=wasm32-wasi"
+		add("c++ "+flags, clangxx+" -std=c++17 -fno-exceptions -c known.cpp -o OUT.o "+flags, clangxx+" OUT.o -o OUT")
+	}
 	for _, malloc := range []string{"dlmalloc", "emmalloc", "mimalloc"} {
 		for _, flags := range []string{"-O1", "-Oz", "-O3 -flto"} {
 			add("c-emcc "+malloc+" "+flags, emcc+" --profiling-funcs -sALLOW_MEMORY_GROWTH known.c -o OUT -sMALLOC="+malloc+" "+flags)
@@ -51,11 +55,22 @@ func compilations() (steps []step) {
 
 // finishes lists what is then done to each compiled module.
 func finishes() []step {
-	wasmOpt := tool("WASM_OPT", "wasm-opt") + " IN -o OUT --strip-dwarf --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int --enable-mutable-globals "
 	return []step{
 		{"names", []string{"cp IN OUT"}},
 		{"stripped", []string{tool("WASM_STRIP", "wasm-strip") + " IN -o OUT"}},
-		{"opt-O3-names", []string{wasmOpt + "-O3 --debuginfo"}},
-		{"opt-Oz-stripped", []string{wasmOpt + "-Oz"}},
+		{"opt-O3-names", []string{wasmOpt() + "-O3 --debuginfo"}},
+		{"opt-Oz-stripped", []string{wasmOpt() + "-Oz"}},
 	}
+}
+
+// harshFinishes lists passes that few people use, and that dissolve most allocators.
+func harshFinishes() []step {
+	return []step{
+		{"opt-O4-inlining", []string{wasmOpt() + "-O4 --debuginfo --always-inline-max-function-size 150"}},
+		{"opt-mono", []string{wasmOpt() + "-O2 --monomorphize-always --gufa -O2 --converge"}},
+	}
+}
+
+func wasmOpt() string {
+	return tool("WASM_OPT", "wasm-opt") + " IN -o OUT --strip-dwarf --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int --enable-mutable-globals "
 }

@@ -43,14 +43,19 @@ func main() {
 	heapsample := flag.String("heapsample", "./heapsample", "the `command` to test")
 	folder := flag.String("builds", ".cache/matrix", "the `folder` that keeps the builds; delete it to build afresh")
 	only := flag.String("only", "", "take only the compilations whose name matches this `pattern`")
+	harsh := flag.Bool("harsh", false, "finish each build with wasm-opt's harshest passes, in place of the usual ones")
 	flag.Parse()
+	steps := finishes()
+	if *harsh {
+		steps = harshFinishes()
+	}
 	log.SetFlags(0)
-	if err := run(*heapsample, *folder, *only); err != nil {
+	if err := run(*heapsample, *folder, *only, steps); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(heapsample, folder, only string) error {
+func run(heapsample, folder, only string, finishes []step) error {
 	wanted, err := regexp.Compile(only)
 	if err != nil {
 		return err
@@ -70,7 +75,7 @@ func run(heapsample, folder, only string) error {
 		if err := compilation.build("", compiled); err != nil {
 			return err
 		}
-		for _, finish := range finishes() {
+		for _, finish := range finishes {
 			name := compilation.name + "." + finish.name
 			module := filepath.Join(folder, name+".wasm")
 			if err := finish.build(compiled, module); err != nil {
