@@ -3,6 +3,7 @@ package allocator
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -21,12 +22,14 @@ const (
 // maxSmallRequest is the limit with an alignment of 16 or of 8, as < or <= has it.
 var maxSmallRequest = []int32{236, 237, 244, 245}
 
+const maxMalloc = 64 << 10 // bytes of code
+
 // maxCopies bounds the work on a module that is full of look-alikes.
 const maxCopies = 8
 
 func findDlmalloc(s *search) {
 	found := 0
-	for _, f := range s.filter(func(f uint32) bool { return len(s.m.Funcs[f].Body) >= 500 && s.mentions(f, maxSmallRequest...) }) {
+	for _, f := range s.Filter(func(f uint32) bool { return len(s.m.Funcs[f].Body) >= 500 && s.Mentions(f, maxSmallRequest...) }) {
 		likely, sure := s.holdsDlmalloc(f)
 		if !likely || found == maxCopies {
 			continue
@@ -36,7 +39,7 @@ func findDlmalloc(s *search) {
 			s.findDlmallocParts(f)
 			found++
 		} else if sure {
-			s.addHolder(f, "dlmalloc's malloc")
+			s.addInlinedMalloc(f, "dlmalloc's malloc")
 			found++
 		}
 	}
@@ -71,14 +74,14 @@ func (s *search) holdsDlmalloc(f uint32) (likely, sure bool) {
 // clearsBinsInHelper reports whether a function leaves the bins to a helper that
 // shares its state, as malloc does when it is compiled for size.
 func (s *search) clearsBinsInHelper(f uint32) bool {
-	if !s.fits(f, 1, 0, maxPart) || !s.outline(f).numbers[minRequest] {
+	if !s.Fits(f, 1, 0, maxPart) || !s.Outline(f).Numbers[minRequest] {
 		return false
 	}
-	for helper := range s.outline(f).callees {
+	for helper := range s.Outline(f).Callees {
 		if len(s.m.Funcs[helper].Body) > maxPart {
 			continue
 		}
-		if s.hasBinMask(helper) && s.outline(helper).shared(s.outline(f)) > 0 {
+		if s.hasBinMask(helper) && s.Outline(helper).Shared(s.Outline(f)) > 0 {
 			return true
 		}
 	}
@@ -88,48 +91,48 @@ func (s *search) clearsBinsInHelper(f uint32) bool {
 // dlmallocSize returns the size parameter, if f is malloc and no more: it tests the
 // request against the small bins, and returns a step from a chunk to its block.
 func (s *search) dlmallocSize(f uint32) Param {
-	if !s.fits(f, 1, 0, maxTraced) {
+	if !s.Fits(f, 1, 0, maxMalloc) {
 		return 0
 	}
-	fl := s.flow(f)
-	size := fl.compared(maxSmallRequest[0], maxSmallRequest[3])
-	if size != fl.compared(minRequest-1, minRequest) || !fl.returns.has(opaque, chunkToMem) {
+	fl := s.Flow(f)
+	size := fl.Compared(maxSmallRequest[0], maxSmallRequest[3])
+	if size != fl.Compared(minRequest-1, minRequest) || !fl.Returns.Has(dataflow.Opaque, chunkToMem) {
 		return 0
 	}
 	return size
 }
 
 func (s *search) findDlmallocParts(malloc uint32) {
-	state := s.outline(malloc)
+	state := s.Outline(malloc)
 	// The test for a small chunk is in the function, or in a helper that malloc has too.
-	testsSize := func(f uint32) bool { return s.mentions(f, smallBinEnd-1, smallBinEnd) }
+	testsSize := func(f uint32) bool { return s.Mentions(f, smallBinEnd-1, smallBinEnd) }
 	helped := map[uint32]bool{}
-	for helper := range state.callees {
-		if s.outline(helper).shared(state) > 0 {
-			for _, f := range s.mayCall[helper] {
+	for helper := range state.Callees {
+		if s.Outline(helper).Shared(state) > 0 {
+			for _, f := range s.MayCall[helper] {
 				helped[f] = true
 			}
 		}
 	}
 	var disposers []uint32
-	for _, f := range s.filter(func(f uint32) bool {
-		return s.fits(f, 0, 200, maxPart) && (helped[f] || testsSize(f)) && s.outline(f).shared(state) >= 2
+	for _, f := range s.Filter(func(f uint32) bool {
+		return s.Fits(f, 0, 200, maxPart) && (helped[f] || testsSize(f)) && s.Outline(f).Shared(state) >= 2
 	}) {
 		// Both free and dispose_chunk read a chunk's size, then its neighbour's.
-		fl := s.flow(f)
+		fl := s.Flow(f)
 		for p := Arg(0); p <= Arg(len(s.m.Signature(f).Params)-1); p++ {
 			if s.freesBlock(f, p) {
 				s.addByCode(f, Hook{Role: Free, Ptr: p}, dlmalloc, "free")
 			}
 		}
 		chunk := Arg(len(s.m.Signature(f).Params) - 2) // then comes its size
-		if fl.reads(chunk, chunkToMem+sizeWord) && fl.reads(chunk, 0) && !fl.reads(chunk, forwardLink) && s.reaches(f, 2, s.hasBinMask) &&
-			s.hooks[f] == nil && !s.outline(f).callees[malloc] && len(disposers) < maxCopies {
+		if fl.Reads(chunk, chunkToMem+sizeWord) && fl.Reads(chunk, 0) && !fl.Reads(chunk, forwardLink) && s.Reaches(f, 2, s.hasBinMask) &&
+			s.hooks[f] == nil && !s.Outline(f).Callees[malloc] && len(disposers) < maxCopies {
 			disposers = append(disposers, f)
 		}
 	}
 	for _, dispose := range disposers {
-		s.parts[dispose] = true
+		s.helpers[dispose] = true
 		s.findChunkSplitters(malloc, dispose)
 	}
 }
@@ -137,19 +140,19 @@ func (s *search) findDlmallocParts(malloc uint32) {
 // hasBinMask reports whether a function has the rotated mask that clears the bit of an
 // empty bin.
 func (s *search) hasBinMask(f uint32) bool {
-	return s.outline(f).ops[wasmbin.I32Rotl] && s.outline(f).numbers[-2]
+	return s.Outline(f).Ops[wasmbin.I32Rotl] && s.Outline(f).Numbers[-2]
 }
 
 // findChunkSplitters looks at the callers of dispose_chunk, which gives back a
 // part of a chunk. They are realloc and memalign, or hold copies of them.
 func (s *search) findChunkSplitters(malloc, dispose uint32) {
-	var users, aligners []uint32
-	for _, f := range s.callers(dispose) {
-		if s.outline(f).callees[malloc] || !s.fits(f, 1, 0, maxPart) {
+	var users, inlinedMemalign []uint32
+	for _, f := range s.Callers(dispose) {
+		if s.Outline(f).Callees[malloc] || !s.Fits(f, 1, 0, maxPart) {
 			users = append(users, f)
 		} else { // try_realloc_chunk
-			s.parts[f] = true
-			users = append(users, s.callers(f)...)
+			s.helpers[f] = true
+			users = append(users, s.Callers(f)...)
 		}
 	}
 	// memalign comes first, as Rust's realloc calls it.
@@ -163,19 +166,19 @@ func (s *search) findChunkSplitters(malloc, dispose uint32) {
 		if leaders == 1 && others <= 1 && s.addInlinedAlignedNew(f, malloc) {
 			continue
 		}
-		if leaders > 0 || !s.flow(f).whole {
-			aligners = append(aligners, f)
+		if leaders > 0 || !s.Flow(f).Whole {
+			inlinedMemalign = append(inlinedMemalign, f)
 		}
 		if leaders == 0 || others > leaders { // memalign gives back a leader and a trailer
-			s.resizers = append(s.resizers, f)
+			s.inlinedRealloc = append(s.inlinedRealloc, f)
 		}
 	}
-	if len(aligners) > 0 {
+	if len(inlinedMemalign) > 0 {
 		// The block that malloc gave is never freed by that address. Letting it die
 		// with the leader turns a leak without bound into a shortfall.
 		chunk := Arg(len(s.m.Signature(dispose).Params) - 2)
 		s.addByCode(dispose, Hook{Role: Free, Ptr: chunk, PtrOffset: chunkToMem}, dlmalloc, "dispose_chunk")
-		s.suspect(aligners, "memalign is inlined into %s, so most aligned blocks from there are missing from live figures, and totals include their padding; %s",
+		s.suspect(inlinedMemalign, "memalign is inlined into %s, so most aligned blocks from there are missing from live figures, and totals include their padding; %s",
 			keepApart)
 	}
 }
@@ -183,10 +186,10 @@ func (s *search) findChunkSplitters(malloc, dispose uint32) {
 // disposals counts a function's calls that give back the front of a chunk fresh
 // from malloc, and its other calls of the allocator's helpers.
 func (s *search) disposals(f, dispose uint32) (leaders, others int) {
-	for _, c := range s.flow(f).calls {
+	for _, c := range s.Flow(f).Calls {
 		switch {
-		case c.indirect || !s.parts[c.callee]:
-		case c.callee == dispose && slices.ContainsFunc(c.args, func(v value) bool { return v.has(result, -chunkToMem) }):
+		case c.Indirect || !s.helpers[c.Callee]:
+		case c.Callee == dispose && slices.ContainsFunc(c.Args, func(v dataflow.Value) bool { return v.Has(dataflow.Result, -chunkToMem) }):
 			leaders++
 		default:
 			others++

@@ -3,6 +3,7 @@ package allocator
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -11,37 +12,37 @@ import (
 
 // isAligned reports whether a value may be memalign's block: a step from a chunk
 // or, with the steps folded, either malloc's block or one worked out from it.
-func isAligned(v value) bool {
-	return v.has(opaque, chunkToMem) || v.has(result, 0) && v.has(opaque, 0)
+func isAligned(v dataflow.Value) bool {
+	return v.Has(dataflow.Opaque, chunkToMem) || v.Has(dataflow.Result, 0) && v.Has(dataflow.Opaque, 0)
 }
 
 // addDlmemalign recognises a function that asks malloc for more than its size,
 // and delivers an address inside what it got.
 func (s *search) addDlmemalign(f, malloc uint32) bool {
-	silent := s.fits(f, 0, 100, maxPart) // posix_memalign, with its status optimised away
-	if !silent && !s.fits(f, 1, 100, maxPart) {
+	silent := s.Fits(f, 0, 100, maxPart) // posix_memalign, with its status optimised away
+	if !silent && !s.Fits(f, 1, 100, maxPart) {
 		return false
 	}
-	fl := s.flow(f)
-	h, padded := Hook{Role: Memalign, Size: fl.compared(minRequest-1, minRequest)}, 0
-	for _, c := range fl.calls {
+	fl := s.Flow(f)
+	h, padded := Hook{Role: Memalign, Size: fl.Compared(minRequest-1, minRequest)}, 0
+	for _, c := range fl.Calls {
 		switch size := s.request(c); {
 		case s.target(c).Role == Free:
 			return false
 		case !s.target(c).Role.Allocates():
-		case c.callee == malloc && size.param(0) == 0:
+		case c.Callee == malloc && size.Param(0) == 0:
 			padded++
-		case size.param(0) != h.Size:
+		case size.Param(0) != h.Size:
 			return false
 		}
 	}
-	if !isAligned(fl.returns) {
-		for _, st := range fl.stores {
-			if p := st.address.param(0); p != 0 && isAligned(st.value) {
+	if !isAligned(fl.Returns) {
+		for _, st := range fl.Stores {
+			if p := st.Address.Param(0); p != 0 && isAligned(st.Value) {
 				h.Result, h.Address = Stored, p
 			}
 		}
-		status := fl.returns.has(constant, 0) && fl.returns.all(func(t term) bool { return t.source == constant })
+		status := fl.Returns.Has(dataflow.Constant, 0) && fl.Returns.All(func(t dataflow.Term) bool { return t.Source == dataflow.Constant })
 		if h.Result != Stored || !status && !silent {
 			return false
 		}
@@ -62,15 +63,15 @@ func (s *search) addDlmemalign(f, malloc uint32) bool {
 // addAlignedNew hooks the callers of a posix_memalign that has no result to probe,
 // if all they do is to return the block, as the aligned operator new does.
 func (s *search) addAlignedNew(memalign uint32, inner Hook) bool {
-	callers := s.callers(memalign)
+	callers := s.Callers(memalign)
 	sizes := make([]Param, len(callers))
 	for i, f := range callers {
-		if !s.fits(f, 1, 0, 300) || len(s.flow(f).stores) > 2 || !s.flow(f).returns.all(func(t term) bool { return t == term{index: ofFrame} }) {
+		if !s.Fits(f, 1, 0, 300) || len(s.Flow(f).Stores) > 2 || !s.Flow(f).Returns.All(func(t dataflow.Term) bool { return t == dataflow.Term{Index: dataflow.OfFrame} }) {
 			return false
 		}
-		for _, c := range s.flow(f).calls {
-			if !c.indirect && c.callee == memalign {
-				sizes[i] = c.arg(inner.Size).param(0)
+		for _, c := range s.Flow(f).Calls {
+			if !c.Indirect && c.Callee == memalign {
+				sizes[i] = c.Arg(inner.Size).Param(0)
 			}
 		}
 	}
@@ -80,7 +81,7 @@ func (s *search) addAlignedNew(memalign uint32, inner Hook) bool {
 	for i, f := range callers {
 		s.addByCode(f, Hook{Role: Memalign, Size: sizes[i]}, dlmalloc, "memalign, which it wraps")
 	}
-	s.parts[memalign] = true
+	s.helpers[memalign] = true
 	return true
 }
 
@@ -89,38 +90,38 @@ func (s *search) addAlignedNew(memalign uint32, inner Hook) bool {
 // exceptions.
 func (s *search) addInlinedAlignedNew(f, malloc uint32) bool {
 	const most = 2000 // bytes
-	if !s.fits(f, 1, 0, most) || s.allocatesAside(f) {
+	if !s.Fits(f, 1, 0, most) || s.allocatesAside(f) {
 		return false
 	}
-	fl, h := s.flow(f), Hook{Role: Memalign}
-	for _, c := range fl.compares {
-		for _, t := range c.value.terms { // it may round the size up to the alignment
-			if t.source == parameter && t.offset == 0 && (c.limit == minRequest-1 || c.limit == minRequest) {
-				h.Size = Arg(int(t.index))
+	fl, h := s.Flow(f), Hook{Role: Memalign}
+	for _, c := range fl.Compares {
+		for _, t := range c.Value.Terms { // it may round the size up to the alignment
+			if t.Source == dataflow.Parameter && t.Offset == 0 && (c.Limit == minRequest-1 || c.Limit == minRequest) {
+				h.Size = Arg(int(t.Index))
 			}
 		}
 	}
 	requests, filled := 0, false
-	for _, c := range fl.calls {
+	for _, c := range fl.Calls {
 		if s.target(c).Role == "" {
 			continue
 		}
-		if requests++; c.callee != malloc || !s.request(c).dependsOn(h.Size) {
+		if requests++; c.Callee != malloc || !s.request(c).DependsOn(h.Size) {
 			return false
 		}
 	}
-	for _, st := range fl.stores {
-		if _, isConstant := st.value.number(); st.address.inFrame() && !isConstant {
-			if filled = isAligned(st.value); !filled {
+	for _, st := range fl.Stores {
+		if _, isConstant := st.Value.Number(); st.Address.InFrame() && !isConstant {
+			if filled = isAligned(st.Value); !filled {
 				return false
 			}
 		}
 	}
-	variable := term{index: ofFrame}
+	variable := dataflow.Term{Index: dataflow.OfFrame}
 	// When malloc fails, new tries again and exceptions search a pool of their own.
-	loops := s.outline(f).ops[wasmbin.Loop]
-	if requests != 1 || !filled || !slices.Contains(fl.returns.terms, variable) ||
-		!fl.returns.all(func(t term) bool { return t == variable || loops && t.source <= constant }) {
+	loops := s.Outline(f).Ops[wasmbin.Loop]
+	if requests != 1 || !filled || !slices.Contains(fl.Returns.Terms, variable) ||
+		!fl.Returns.All(func(t dataflow.Term) bool { return t == variable || loops && t.Source <= dataflow.Constant }) {
 		return false
 	}
 	s.addByCode(f, h, dlmalloc, "memalign, which it wraps")

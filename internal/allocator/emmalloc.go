@@ -3,12 +3,15 @@ package allocator
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
 // emmalloc is Emscripten's small allocator, which zig cc uses too. Every request
 // passes through one function, which takes an alignment unless it is folded away.
 const emmalloc = "emmalloc"
+
+const i64Ctz wasmbin.Op = 0x7a
 
 // emmallocLimits are the largest request, 0xFFFFFFC7, as <= or < has it.
 var emmallocLimits = []int32{-57, -56}
@@ -17,7 +20,7 @@ var emmallocLimits = []int32{-57, -56}
 // takes its leading zeros, 110 and 71 within a few instructions.
 func (s *search) classifies(f uint32) bool {
 	const near = 48
-	if len(s.m.Funcs[f].Body) < 40 || !s.mentions(f, 110) || !s.mentions(f, 71) {
+	if len(s.m.Funcs[f].Body) < 40 || !s.Mentions(f, 110) || !s.Mentions(f, 71) {
 		return false
 	}
 	clz, small, large := -near, -near, -near
@@ -38,13 +41,14 @@ func (s *search) classifies(f uint32) bool {
 }
 
 func findEmmalloc(s *search) {
-	// Built for size or with assertions, it leaves the classes to helpers.
-	members := s.filter(s.classifies)
+	// The members are the functions that deal with size classes. Built for size or with
+	// assertions, emmalloc leaves the classes to helpers, whose callers are then members too.
+	members := s.Filter(s.classifies)
 	for i := 0; i < len(members) && i < 8*maxCopies; i++ {
 		f := members[i]
-		isHelper := s.fits(f, 0, 0, 1000) && !s.flow(f).reads(Arg(0), sizeWord) || s.fits(f, 1, 0, 200) && len(s.outline(f).callees) == 0
+		isHelper := s.Fits(f, 0, 0, 1000) && !s.Flow(f).Reads(Arg(0), sizeWord) || s.Fits(f, 1, 0, 200) && len(s.Outline(f).Callees) == 0
 		if isHelper {
-			members = append(members, s.callers(f)...)
+			members = append(members, s.Callers(f)...)
 		}
 	}
 	slices.Sort(members)
@@ -52,11 +56,11 @@ func findEmmalloc(s *search) {
 	cores := 0
 	for _, f := range members {
 		// It finds the first bucket with a free region in a 64-bit mask.
-		if !s.outline(f).ops[i64Ctz] || cores == maxCopies {
+		if !s.Outline(f).Ops[i64Ctz] || cores == maxCopies {
 			continue
 		}
 		if size := s.emmallocSize(f); size == 0 {
-			s.addHolder(f, emmalloc)
+			s.addInlinedMalloc(f, emmalloc)
 		} else {
 			cores++
 			role := Memalign
@@ -73,13 +77,13 @@ func findEmmalloc(s *search) {
 
 // emmallocSize returns the parameter that is checked against the largest request.
 func (s *search) emmallocSize(f uint32) Param {
-	if !s.fits(f, 1, 0, maxPart) {
+	if !s.Fits(f, 1, 0, maxPart) {
 		return 0
 	}
-	for _, c := range s.flow(f).compares {
-		for _, t := range c.value.terms { // a retry comes back with the size rounded
-			if t.source == parameter && t.offset == 0 && slices.Contains(emmallocLimits, c.limit) {
-				return Arg(int(t.index))
+	for _, c := range s.Flow(f).Compares {
+		for _, t := range c.Value.Terms { // a retry comes back with the size rounded
+			if t.Source == dataflow.Parameter && t.Offset == 0 && slices.Contains(emmallocLimits, c.Limit) {
+				return Arg(int(t.Index))
 			}
 		}
 	}
@@ -89,37 +93,37 @@ func (s *search) emmallocSize(f uint32) Param {
 func (s *search) findEmmallocParts(members []uint32) {
 	var frees []uint32
 	for _, f := range members {
-		if len(frees) < maxCopies && s.fits(f, 0, 0, maxPart) && s.freesBlock(f, Arg(0)) {
+		if len(frees) < maxCopies && s.Fits(f, 0, 0, maxPart) && s.freesBlock(f, Arg(0)) {
 			s.addByCode(f, Hook{Role: Free, Ptr: Arg(0)}, emmalloc, "free")
-			thunks := slices.DeleteFunc(slices.Clone(s.mayCall[f]), func(g uint32) bool { return !s.fits(g, 0, 0, maxThunk) })
+			thunks := slices.DeleteFunc(slices.Clone(s.MayCall[f]), func(g uint32) bool { return !s.Fits(g, 0, 0, maxThunk) })
 			frees = append(append(frees, f), thunks...)
 		}
 	}
 	s.findWrappers()
 	// realloc is the caller of free that also checks a request.
-	var resizers []uint32
+	var reallocs []uint32
 	for _, free := range frees {
-		for _, f := range s.mayCall[free] {
-			if s.mentions(f, emmallocLimits...) && s.outline(f).callees[free] && s.outline(f).hasAny(emmallocLimits...) {
-				resizers = append(resizers, f)
+		for _, f := range s.MayCall[free] {
+			if s.Mentions(f, emmallocLimits...) && s.Outline(f).Callees[free] && s.Outline(f).HasAny(emmallocLimits...) {
+				reallocs = append(reallocs, f)
 			}
 		}
 	}
 	for _, f := range members {
-		s.parts[f] = s.hooks[f] == nil && !slices.Contains(resizers, f)
+		s.helpers[f] = s.hooks[f] == nil && !slices.Contains(reallocs, f)
 	}
-	for _, f := range resizers {
-		if s.hooks[f] == nil && !s.addRealloc(f, emmalloc) && (slices.Contains(members, f) || s.callsPart(f, 2)) {
-			s.resizers = append(s.resizers, f)
+	for _, f := range reallocs {
+		if s.hooks[f] == nil && !s.addRealloc(f, emmalloc) && (slices.Contains(members, f) || s.callsHelper(f, 2)) {
+			s.inlinedRealloc = append(s.inlinedRealloc, f)
 		}
 	}
 }
 
-// callsPart reports whether f reaches a helper of the allocator in so many calls,
+// callsHelper reports whether f reaches a helper of the allocator in so many calls,
 // other than through a hook.
-func (s *search) callsPart(f uint32, depth int) bool {
-	for callee := range s.outline(f).callees {
-		if s.parts[callee] || depth > 1 && s.hooks[callee] == nil && len(s.m.Funcs[callee].Body) < 100 && s.callsPart(callee, depth-1) {
+func (s *search) callsHelper(f uint32, depth int) bool {
+	for callee := range s.Outline(f).Callees {
+		if s.helpers[callee] || depth > 1 && s.hooks[callee] == nil && len(s.m.Funcs[callee].Body) < 100 && s.callsHelper(callee, depth-1) {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package allocator
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -14,19 +15,19 @@ func (s *search) ownBlocks(h *match) bool {
 	if h.Forwards || !h.Role.Allocates() || h.Role == Realloc {
 		return false
 	}
-	if !s.flow(h.Func).whole {
+	if !s.Flow(h.Func).Whole {
 		return !s.callsAllocator(h.Func)
 	}
-	return !slices.ContainsFunc(s.flow(h.Func).calls, func(c call) bool {
+	return !slices.ContainsFunc(s.Flow(h.Func).Calls, func(c dataflow.Call) bool {
 		inner := s.target(c)
-		return inner != h && inner.Role.Allocates() && (h.byCode || s.request(c).dependsOn(h.Size) && s.flow(h.Func).delivers(inner))
+		return inner != h && inner.Role.Allocates() && (h.byCode || s.request(c).DependsOn(h.Size) && delivers(s.Flow(h.Func), inner))
 	})
 }
 
 // delivers reports whether a function returns only the results of calls, or may
 // have had its block from inner through memory.
-func (fl *flow) delivers(inner *match) bool {
-	return inner.Result == Stored || fl.returns.all(func(t term) bool { return t.source == result || t.source == constant })
+func delivers(fl *dataflow.Flow, inner *match) bool {
+	return inner.Result == Stored || fl.Returns.All(func(t dataflow.Term) bool { return t.Source == dataflow.Result || t.Source == dataflow.Constant })
 }
 
 // warnNoFree warns of each family whose blocks nothing is known to free.
@@ -61,9 +62,9 @@ func (s *search) mayFree(family string) bool {
 	var sorters []uint32
 	switch family {
 	case dlmalloc:
-		sorters = s.filter(func(f uint32) bool { return s.mentions(f, smallBinEnd-1, smallBinEnd) && s.hasBinMask(f) })
+		sorters = s.Filter(func(f uint32) bool { return s.Mentions(f, smallBinEnd-1, smallBinEnd) && s.hasBinMask(f) })
 	case emmalloc:
-		sorters = s.filter(s.classifies)
+		sorters = s.Filter(s.classifies)
 	case zig:
 		lists, _ := s.zigArrays() // whatever writes them is warned of
 		return len(lists) == 0
@@ -76,28 +77,29 @@ func (s *search) mayFree(family string) bool {
 			return true
 		}
 		if !s.isHook(sorters[i]) {
-			sorters = append(sorters, slices.DeleteFunc(s.callers(sorters[i]), func(f uint32) bool { return slices.Contains(sorters, f) })...)
+			sorters = append(sorters, slices.DeleteFunc(s.Callers(sorters[i]), func(f uint32) bool { return slices.Contains(sorters, f) })...)
 		}
 	}
 	return len(sorters) == 0
 }
 
-// inside reports whether f runs only as a part of a hook.
+// inside reports whether f runs only as a part of a hook. It looks at so many levels of callers.
 func (s *search) inside(f uint32, depth int) bool {
-	if s.hooks[f] != nil || s.parts[f] {
+	if s.hooks[f] != nil || s.helpers[f] {
 		return true
 	}
-	if known, ok := s.insiders[f]; ok || depth == 0 {
+	if known, ok := s.onlyBelowHooks[f]; ok || depth == 0 {
 		return known
 	}
-	s.insiders[f] = true // so that recursion alone does not make it an outsider
-	callers := s.callers(f)
-	s.insiders[f] = len(callers) > 0 && !slices.ContainsFunc(callers, func(g uint32) bool { return !s.inside(g, depth-1) })
-	return s.insiders[f]
+	s.onlyBelowHooks[f] = true // so that recursion alone does not make it an outsider
+	callers := s.Callers(f)
+	s.onlyBelowHooks[f] = len(callers) > 0 && !slices.ContainsFunc(callers, func(g uint32) bool { return !s.inside(g, depth-1) })
+	return s.onlyBelowHooks[f]
 }
 
 const maxHelperDepth = 12
 
+// outsiders keeps those of the functions that may run with no hook above them, and sorts them.
 func (s *search) outsiders(functions []uint32) []uint32 {
 	functions = slices.DeleteFunc(functions, func(f uint32) bool { return s.inside(f, maxHelperDepth) })
 	slices.Sort(functions)
@@ -113,32 +115,32 @@ func (s *search) checkUncalled(copied bool) {
 	for _, e := range s.m.Exports {
 		exported[e.Index] = exported[e.Index] || e.Kind == wasmbin.KindFunc
 	}
-	var doors []uint32
+	var uncalled []uint32
 	for _, h := range s.matches() {
 		if !h.Role.Allocates() {
 			continue
 		}
-		callers := s.callers(h.Func)
+		callers := s.Callers(h.Func)
 		if len(callers) == 0 && !exported[h.Func] || slices.ContainsFunc(callers, func(f uint32) bool { return s.hooks[f] == nil }) {
 			return
 		}
-		doors = append(doors, h.Func)
+		uncalled = append(uncalled, h.Func)
 	}
 	switch {
-	case len(doors) == 0:
+	case len(uncalled) == 0:
 	case copied || len(s.otherGrowers()) > 0:
 		for _, h := range s.matches() {
 			s.doubt(h.Func, h.Role, "the module never calls it, and allocates in other ways")
 		}
 	default:
 		s.warn("no function of the module calls %s directly, so the figures may hold only what the host allocates; if the module allocates too, its calls are inlined, so %s",
-			s.list(doors), withoutOptimisers)
+			s.list(uncalled), withoutOptimisers)
 	}
 }
 
 // growers returns the functions that grow memory, and the import that does.
 func (s *search) growers() []uint32 {
-	growers := slices.DeleteFunc(slices.Clone(s.mayGrow), func(f uint32) bool { return !s.grows(f) })
+	growers := slices.DeleteFunc(slices.Clone(s.MayGrow), func(f uint32) bool { return !s.Grows(f) })
 	for _, i := range s.m.Imports {
 		if i.Kind == wasmbin.KindFunc && i.Name == "emscripten_resize_heap" {
 			growers = append(growers, i.Index)
@@ -152,24 +154,13 @@ func (s *search) growers() []uint32 {
 func (s *search) otherGrowers() (found []uint32) {
 	for _, f := range s.outsiders(s.growers()) {
 		// An sbrk that only the host calls is no allocator.
-		if callers := s.callers(f); len(callers) == 0 && len(s.m.Funcs[f].Body) > maxSbrk {
+		if callers := s.Callers(f); len(callers) == 0 && len(s.m.Funcs[f].Body) > maxSbrk {
 			found = append(found, f)
 		} else if len(s.m.Funcs[f].Body) > maxSbrk || slices.ContainsFunc(callers, s.takesMemory) {
 			found = append(found, f)
 		}
 	}
 	return found
-}
-
-// grows reports whether f grows memory, other than by no pages to learn its size.
-func (s *search) grows(f uint32) bool {
-	var last wasmbin.Instr
-	for r := s.m.Instrs(f); r.Next(); last = r.Instr {
-		if r.Op == wasmbin.MemoryGrow && !r.OtherMemory() && (last.Op != wasmbin.I32Const || last.A != 0) {
-			return true
-		}
-	}
-	return false
 }
 
 const maxSbrk = 200 // bytes
@@ -182,13 +173,13 @@ func (s *search) takesMemory(f uint32) bool {
 	if len(s.m.Funcs[f].Body) > maxSbrk {
 		return true
 	}
-	return slices.ContainsFunc(s.callers(f), func(g uint32) bool { return !s.inside(g, maxHelperDepth) })
+	return slices.ContainsFunc(s.Callers(f), func(g uint32) bool { return !s.inside(g, maxHelperDepth) })
 }
 
-// warnOtherAllocator warns of whatever hands out memory past the hooks.
+// warnOtherAllocator warns of whatever hands out memory without passing a hook.
 func (s *search) warnOtherAllocator() {
 	s.warnInlinedMalloc()
-	if s.hasText("sanitizer_common/sanitizer_allocator") {
+	if s.HasText("sanitizer_common/sanitizer_allocator") {
 		s.warn("the module has a sanitizer's allocator, so the figures may hold its regions in place of the program's blocks; build without -fsanitize=address and -fsanitize=leak")
 	}
 }

@@ -1,6 +1,13 @@
 // Package allocator finds the functions of a module that hand out and take back
-// memory. Each family of allocators has a file of its own.
+// memory. A function that is found is a hook: it gets a probe.
+//
+// Each family of allocators has a file of its own, and a row in families. A family is
+// recognised by its code, through package dataflow, or by the names of its functions
+// (names.go). Then gaps.go, copies.go and dissolved.go look for the ways in which the
+// hooks could still miss blocks, and warn of them.
 package allocator
+
+import "github.com/heapsample/heapsample/internal/dataflow"
 
 // A Role is what a function does for its allocator.
 type Role string
@@ -23,13 +30,10 @@ const (
 func (r Role) Allocates() bool { return r == Malloc || r == Calloc || r == Realloc || r == Memalign }
 
 // A Param names an i32 parameter. The zero value names none.
-type Param int
+type Param = dataflow.Param
 
 // Arg returns the Param for the parameter at an index, counted from 0.
-func Arg(index int) Param { return Param(index + 1) }
-
-// Index returns the index of the parameter, and whether there is one.
-func (p Param) Index() (uint32, bool) { return uint32(p - 1), p > 0 }
+func Arg(index int) Param { return dataflow.Arg(index) }
 
 // A Result says where an allocating function leaves the block's address.
 type Result int

@@ -8,14 +8,14 @@ import (
 
 const libc = "libc"
 
-var posixMemalign = known{Hook: Hook{Role: Memalign, Size: Arg(2), Result: Stored, Address: Arg(0)}, params: 3}
+var posixMemalign = namedHook{Hook: Hook{Role: Memalign, Size: Arg(2), Result: Stored, Address: Arg(0)}, params: 3}
 
-var libcNames = map[string]known{
-	"malloc": allocator(Malloc, 1, 0), "calloc": counted(2, 0, 1), "realloc": resizer(2, 0, 1), "free": freer(1, 0),
-	"memalign": allocator(Memalign, 2, 1), "aligned_alloc": allocator(Memalign, 2, 1), "posix_memalign": posixMemalign,
-	"internal_memalign": allocator(Memalign, 2, 1), "valloc": allocator(Memalign, 1, 0),
-	"aligned_realloc": resizer(3, 0, 2),
-	"reallocf":        resizer(2, 0, 1), "realloc_in_place": {Hook: Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(1), Tentative: true}, params: 2},
+var libcNames = map[string]namedHook{
+	"malloc": allocating(Malloc, 1, 0), "calloc": counting(2, 0, 1), "realloc": resizing(2, 0, 1), "free": freeing(1, 0),
+	"memalign": allocating(Memalign, 2, 1), "aligned_alloc": allocating(Memalign, 2, 1), "posix_memalign": posixMemalign,
+	"internal_memalign": allocating(Memalign, 2, 1), "valloc": allocating(Memalign, 1, 0),
+	"aligned_realloc": resizing(3, 0, 2),
+	"reallocf":        resizing(2, 0, 1), "realloc_in_place": {Hook: Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(1), Tentative: true}, params: 2},
 	"reallocarray": {Hook: Hook{Role: Realloc, Ptr: Arg(0), Count: Arg(1), Size: Arg(2)}, params: 3},
 }
 
@@ -35,11 +35,11 @@ func findLibc(s *search) {
 }
 
 // cxxNames are the replaceable operators. Placement new is not among them.
-var cxxNames = map[string]known{
-	"new(size)": allocator(Malloc, 1, 0), "new(size, nothrow)": allocator(Malloc, 2, 0),
-	"new(size, align)": allocator(Memalign, 2, 0), "new(size, align, nothrow)": allocator(Memalign, 3, 0),
-	"delete(void*)": freer(1, 0), "delete(void*, size)": freer(2, 0), "delete(void*, nothrow)": freer(2, 0),
-	"delete(void*, align)": freer(2, 0), "delete(void*, size, align)": freer(3, 0), "delete(void*, align, nothrow)": freer(3, 0),
+var cxxNames = map[string]namedHook{
+	"new(size)": allocating(Malloc, 1, 0), "new(size, nothrow)": allocating(Malloc, 2, 0),
+	"new(size, align)": allocating(Memalign, 2, 0), "new(size, align, nothrow)": allocating(Memalign, 3, 0),
+	"delete(void*)": freeing(1, 0), "delete(void*, size)": freeing(2, 0), "delete(void*, nothrow)": freeing(2, 0),
+	"delete(void*, align)": freeing(2, 0), "delete(void*, size, align)": freeing(3, 0), "delete(void*, align, nothrow)": freeing(3, 0),
 }
 
 var (

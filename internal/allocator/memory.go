@@ -61,17 +61,17 @@ func (s *search) findMemory() (m Memory) {
 	m.Suspends = s.isAsyncified()
 	m.Base = s.importedGlobal("__memory_base")
 	code := s.allocatorCode()
-	if len(s.holders) > 0 || s.anyHook(func(h *match) bool { return h.Role.Allocates() && h.family != zig }) {
+	if len(s.inlinedMalloc) > 0 || s.anyHook(func(h *match) bool { return h.Role.Allocates() && h.family != zig }) {
 		m.Clues = s.clues(code, m.Base != 0)
 	}
 	m.Sbrk = s.findSbrk(code)
 	m.Growers = s.findGrowers(code)
 	m.Suppliers = s.findSuppliers(code, &m)
 	m.Prefilled = s.dataHoldsHeap(m.StackPointer)
-	m.Resizes = slices.ContainsFunc(s.resizers, func(f uint32) bool { return !s.isHook(f) })
+	m.Resizes = slices.ContainsFunc(s.inlinedRealloc, func(f uint32) bool { return !s.isHook(f) })
 	m.Layered = s.anyHook(func(h *match) bool {
 		if h.Role == Ignore {
-			return s.reaches(h.Func, maxHelperCalls, s.callsAllocator)
+			return s.Reaches(h.Func, maxHelperCalls, s.callsAllocator)
 		}
 		return h.Role.Allocates() && !h.byCode && (h.family == user || s.ownBlocks(h))
 	})
@@ -90,7 +90,7 @@ func (s *search) importedGlobal(name string) Global {
 // allocatorCode returns the allocating hooks, the copies of malloc, and the functions
 // a few calls below them, nearest first.
 func (s *search) allocatorCode() []uint32 {
-	code := slices.Clone(s.holders)
+	code := slices.Clone(s.inlinedMalloc)
 	for _, h := range s.matches() {
 		if h.Role.Allocates() && h.byCode {
 			code = slices.Insert(code, 0, h.Func)
@@ -106,7 +106,7 @@ func (s *search) allocatorCode() []uint32 {
 		level := code[done:]
 		done = len(code)
 		for _, f := range level {
-			for _, callee := range slices.Sorted(maps.Keys(s.outline(f).callees)) {
+			for _, callee := range slices.Sorted(maps.Keys(s.Outline(f).Callees)) {
 				if !seen[callee] && len(code) < maxAllocatorParts && len(s.m.Funcs[callee].Body) <= maxPart {
 					seen[callee], code = true, append(code, callee)
 				}
@@ -122,12 +122,12 @@ func (s *search) clues(code []uint32, relative bool) (clues []int64) {
 	code = slices.Clone(code)
 	for _, h := range s.matches() {
 		if h.byCode && h.Role == Malloc && len(s.m.Signature(h.Func).Params) > 1 {
-			callers := slices.DeleteFunc(slices.Clone(s.mayCall[h.Func]), func(f uint32) bool { return len(s.m.Funcs[f].Body) > maxAllocatorCaller })
+			callers := slices.DeleteFunc(slices.Clone(s.MayCall[h.Func]), func(f uint32) bool { return len(s.m.Funcs[f].Body) > maxAllocatorCaller })
 			code = append(code, callers[:min(len(callers), maxCopies)]...)
 		}
 	}
 	for _, f := range code {
-		for n := range s.outline(f).numbers {
+		for n := range s.Outline(f).Numbers {
 			if n%4 == 0 && n >= 0 && (relative || int64(n) < s.m.Memory.InitialSize()) {
 				clues = append(clues, int64(n))
 			}

@@ -4,24 +4,26 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/heapsample/heapsample/internal/dataflow"
 )
 
 // mimalloc copies its fast path into each entry point, so each needs a probe.
 // The names lack their "mi_".
-var mimallocNames = map[string]known{
-	"malloc": allocator(Malloc, 1, 0), "malloc_small": allocator(Malloc, 1, 0), "mallocn": counted(2, 0, 1),
-	"zalloc": allocator(Calloc, 1, 0), "zalloc_small": allocator(Calloc, 1, 0), "calloc": counted(2, 0, 1),
-	"new": allocator(Malloc, 1, 0), "new_nothrow": allocator(Malloc, 1, 0), "new_n": counted(2, 0, 1),
-	"new_aligned": allocator(Memalign, 2, 0), "new_aligned_nothrow": allocator(Memalign, 2, 0),
-	"malloc_aligned": allocator(Memalign, 2, 0), "malloc_aligned_at": allocator(Memalign, 3, 0),
-	"zalloc_aligned": allocator(Memalign, 2, 0), "zalloc_aligned_at": allocator(Memalign, 3, 0), "calloc_aligned": counted(3, 0, 1),
-	"memalign": allocator(Memalign, 2, 1), "aligned_alloc": allocator(Memalign, 2, 1), "posix_memalign": posixMemalign,
-	"realloc": resizer(2, 0, 1), "reallocf": resizer(2, 0, 1), "rezalloc": resizer(2, 0, 1),
-	"realloc_aligned": resizer(3, 0, 1), "realloc_aligned_at": resizer(4, 0, 1),
-	"heap_malloc": allocator(Malloc, 2, 1), "heap_malloc_small": allocator(Malloc, 2, 1), "heap_zalloc": allocator(Calloc, 2, 1),
-	"heap_calloc": counted(3, 1, 2), "heap_malloc_aligned": allocator(Memalign, 3, 1), "heap_zalloc_aligned": allocator(Memalign, 3, 1),
-	"heap_realloc": resizer(3, 1, 2), "heap_reallocf": resizer(3, 1, 2), "heap_realloc_aligned": resizer(4, 1, 2),
-	"free": freer(1, 0), "cfree": freer(1, 0), "free_size": freer(2, 0), "free_aligned": freer(2, 0), "free_size_aligned": freer(3, 0),
+var mimallocNames = map[string]namedHook{
+	"malloc": allocating(Malloc, 1, 0), "malloc_small": allocating(Malloc, 1, 0), "mallocn": counting(2, 0, 1),
+	"zalloc": allocating(Calloc, 1, 0), "zalloc_small": allocating(Calloc, 1, 0), "calloc": counting(2, 0, 1),
+	"new": allocating(Malloc, 1, 0), "new_nothrow": allocating(Malloc, 1, 0), "new_n": counting(2, 0, 1),
+	"new_aligned": allocating(Memalign, 2, 0), "new_aligned_nothrow": allocating(Memalign, 2, 0),
+	"malloc_aligned": allocating(Memalign, 2, 0), "malloc_aligned_at": allocating(Memalign, 3, 0),
+	"zalloc_aligned": allocating(Memalign, 2, 0), "zalloc_aligned_at": allocating(Memalign, 3, 0), "calloc_aligned": counting(3, 0, 1),
+	"memalign": allocating(Memalign, 2, 1), "aligned_alloc": allocating(Memalign, 2, 1), "posix_memalign": posixMemalign,
+	"realloc": resizing(2, 0, 1), "reallocf": resizing(2, 0, 1), "rezalloc": resizing(2, 0, 1),
+	"realloc_aligned": resizing(3, 0, 1), "realloc_aligned_at": resizing(4, 0, 1),
+	"heap_malloc": allocating(Malloc, 2, 1), "heap_malloc_small": allocating(Malloc, 2, 1), "heap_zalloc": allocating(Calloc, 2, 1),
+	"heap_calloc": counting(3, 1, 2), "heap_malloc_aligned": allocating(Memalign, 3, 1), "heap_zalloc_aligned": allocating(Memalign, 3, 1),
+	"heap_realloc": resizing(3, 1, 2), "heap_reallocf": resizing(3, 1, 2), "heap_realloc_aligned": resizing(4, 1, 2),
+	"free": freeing(1, 0), "cfree": freeing(1, 0), "free_size": freeing(2, 0), "free_aligned": freeing(2, 0), "free_size_aligned": freeing(3, 0),
 	// Under Emscripten, this takes mimalloc's segments from emmalloc.
 	"_prim_alloc": {Hook: Hook{Role: Ignore}},
 }
@@ -37,7 +39,7 @@ func findMimalloc(s *search) {
 		}
 		return ""
 	})
-	if len(s.hooks) > before || !s.hasText(mimallocText) {
+	if len(s.hooks) > before || !s.HasText(mimallocText) {
 		return
 	}
 	s.unnamedMimalloc = true
@@ -66,7 +68,7 @@ func (s *search) checkMimalloc() {
 	own := s.below(s.matches())
 	if slices.ContainsFunc(slowPaths, func(f uint32) bool { return own[f] }) {
 		// The emmalloc from which it takes its segments serves nothing else.
-		s.holders = slices.DeleteFunc(s.holders, func(f uint32) bool { return own[f] })
+		s.inlinedMalloc = slices.DeleteFunc(s.inlinedMalloc, func(f uint32) bool { return own[f] })
 		maps.DeleteFunc(s.doubtful, func(f uint32, _ Hook) bool { return own[f] })
 		return
 	}
@@ -77,20 +79,20 @@ func (s *search) checkMimalloc() {
 // for a size has no free block. A first allocation always goes there.
 func (s *search) mimallocSlowPaths() (found []uint32) {
 	const largestSmall, most = 512, 300 // bytes of a block, and of code
-	for _, f := range s.filter(func(f uint32) bool {
-		return s.fits(f, 1, 0, most) && s.mentions(f, largestSmall, largestSmall+1)
+	for _, f := range s.Filter(func(f uint32) bool {
+		return s.Fits(f, 1, 0, most) && s.Mentions(f, largestSmall, largestSmall+1)
 	}) {
-		fl := s.flow(f)
-		size := fl.compared(largestSmall, largestSmall+1)
+		fl := s.Flow(f)
+		size := fl.Compared(largestSmall, largestSmall+1)
 		// The fast path rounds the size up to words, takes a block and counts it as used.
-		rounds := slices.Contains(fl.sums, term{parameter, int32(size - 1), 3})
-		counts := slices.ContainsFunc(fl.stores, func(st store) bool { return st.value.has(opaque, 1) })
-		if !rounds || !counts || !fl.returns.has(opaque, 0) {
+		rounds := slices.Contains(fl.Sums, dataflow.Term{Source: dataflow.Parameter, Index: int32(size - 1), Offset: 3})
+		counts := slices.ContainsFunc(fl.Stores, func(st dataflow.Store) bool { return st.Value.Has(dataflow.Opaque, 1) })
+		if !rounds || !counts || !fl.Returns.Has(dataflow.Opaque, 0) {
 			continue
 		}
-		for i, c := range fl.calls {
-			if !c.indirect && c.passes(size) != 0 && slices.Contains(fl.returns.terms, term{source: result, index: int32(i)}) {
-				found = append(found, c.callee)
+		for i, c := range fl.Calls {
+			if !c.Indirect && c.Passes(size) != 0 && slices.Contains(fl.Returns.Terms, dataflow.Term{Source: dataflow.Result, Index: int32(i)}) {
+				found = append(found, c.Callee)
 			}
 		}
 	}

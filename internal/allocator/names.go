@@ -5,48 +5,49 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// A known is what a name promises.
-type known struct {
+// A namedHook is the hook for a function of a well-known name, and its count of parameters.
+type namedHook struct {
 	Hook
 	params int
-	// least is how few parameters an optimiser may leave, if it is clear which
+	// fewestParams is how few parameters an optimiser may leave, if it is clear which
 	// they are: the first stays first, and the last stays last.
-	least int
-	// door says that only the host calls the function, so it is of use only as a
+	fewestParams int
+	// hostOnly says that only the host calls the function, so it is of use only as a
 	// way to the function that it calls.
-	door bool
+	hostOnly bool
 }
 
-func allocator(role Role, params, size int) known {
-	return known{Hook: Hook{Role: role, Size: Arg(size)}, params: params}
+func allocating(role Role, params, size int) namedHook {
+	return namedHook{Hook: Hook{Role: role, Size: Arg(size)}, params: params}
 }
 
-func counted(params, count, size int) known {
-	return known{Hook: Hook{Role: Calloc, Count: Arg(count), Size: Arg(size)}, params: params}
+func counting(params, count, size int) namedHook {
+	return namedHook{Hook: Hook{Role: Calloc, Count: Arg(count), Size: Arg(size)}, params: params}
 }
 
-func resizer(params, ptr, size int) known {
-	return known{Hook: Hook{Role: Realloc, Ptr: Arg(ptr), Size: Arg(size)}, params: params}
+func resizing(params, ptr, size int) namedHook {
+	return namedHook{Hook: Hook{Role: Realloc, Ptr: Arg(ptr), Size: Arg(size)}, params: params}
 }
 
-func freer(params, ptr int) known {
-	return known{Hook: Hook{Role: Free, Ptr: Arg(ptr)}, params: params}
+func freeing(params, ptr int) namedHook {
+	return namedHook{Hook: Hook{Role: Free, Ptr: Arg(ptr)}, params: params}
 }
 
 // addNamed adds each function whose name, as key words it, is in a table.
-func (s *search) addNamed(family string, table map[string]known, key func(name string) string) {
+func (s *search) addNamed(family string, table map[string]namedHook, key func(name string) string) {
 	for f, name := range s.names {
 		if k, ok := table[key(plain(name))]; ok {
-			s.addKnown(uint32(f), k, family, "name")
+			s.addByName(uint32(f), k, family, "name")
 		}
 	}
 	// One function may have several exports, and a name of its own besides.
 	for _, e := range s.m.Exports {
 		if k, ok := table[key(e.Name)]; ok && e.Kind == wasmbin.KindFunc {
-			s.addKnown(e.Index, k, family, "export")
+			s.addByName(e.Index, k, family, "export")
 		}
 	}
 }
@@ -60,9 +61,9 @@ func plain(name string) string {
 	return name
 }
 
-// addKnown checks a function against what its name promises.
-func (s *search) addKnown(f uint32, k known, family, evidence string) {
-	if s.imported(f) {
+// addByName checks a function against what its name promises.
+func (s *search) addByName(f uint32, k namedHook, family, evidence string) {
+	if s.Imported(f) {
 		evidence = "import"
 	} else if !s.hasName[f] {
 		evidence = "export"
@@ -73,21 +74,21 @@ func (s *search) addKnown(f uint32, k known, family, evidence string) {
 		}
 		return
 	}
-	if _, doubted := s.doubtful[f]; doubted && !slices.Contains(s.holders, f) || s.parts[f] && k.Role != Free && k.Role != Realloc {
+	if _, doubted := s.doubtful[f]; doubted && !slices.Contains(s.inlinedMalloc, f) || s.helpers[f] && k.Role != Free && k.Role != Realloc {
 		return
 	}
 	h, fits := k.fit(s.m.Signature(f))
-	fl := s.flow(f)
+	fl := s.Flow(f)
 	switch {
 	case h.Role == Ignore:
 		s.add(f, match{Hook: h, family: family}, evidence)
 	case !fits:
-		s.misfits = append(s.misfits, misfit{f, k.Role, family, evidence})
-	case k.door:
+		s.wrongSignatures = append(s.wrongSignatures, wrongSignature{f, k.Role, family, evidence})
+	case k.hostOnly:
 		if !s.descend(f, match{Hook: h, family: family}) && h.Role == Malloc {
 			s.doubt(f, h.Role, "only the host calls it, and it does not lead to a function that the module allocates with")
 		}
-	case h.Role.Allocates() && h.Result == Returned && fl.whole && !h.Tentative && !couldAllocate(fl):
+	case h.Role.Allocates() && h.Result == Returned && fl.Whole && !h.Tentative && !couldAllocate(fl):
 		s.doubt(f, h.Role, "it has the name, but hands out no memory")
 	default:
 		s.add(f, match{Hook: h, family: family}, evidence)
@@ -95,25 +96,25 @@ func (s *search) addKnown(f uint32, k known, family, evidence string) {
 }
 
 // fit returns the hook for a function of that signature, if it is one.
-func (k known) fit(signature wasmbin.FuncType) (Hook, bool) {
+func (k namedHook) fit(signature wasmbin.FuncType) (Hook, bool) {
 	h, params, results := k.Hook, len(signature.Params), 1
 	if h.Role == Free {
 		results = 0
 	}
-	if k.least > 0 && params >= k.least && params < k.params {
+	if k.fewestParams > 0 && params >= k.fewestParams && params < k.params {
 		h.Size = min(h.Size, Arg(params-1))
 		return h, signature.IsI32(params, results)
 	}
 	return h, signature.IsI32(k.params, results)
 }
 
-func couldAllocate(fl *flow) bool {
-	return (fl.writes || len(fl.calls) > 0) &&
-		slices.ContainsFunc(fl.returns.terms, func(t term) bool { return t.source == opaque || t.source == result })
+func couldAllocate(fl *dataflow.Flow) bool {
+	return (fl.Writes || len(fl.Calls) > 0) &&
+		slices.ContainsFunc(fl.Returns.Terms, func(t dataflow.Term) bool { return t.Source == dataflow.Opaque || t.Source == dataflow.Result })
 }
 
-// A misfit has an allocator's name and another signature.
-type misfit struct {
+// A wrongSignature is a function that has an allocator's name and another signature.
+type wrongSignature struct {
 	f                uint32
 	role             Role
 	family, evidence string
@@ -130,8 +131,8 @@ func (s *search) settleNamed() {
 			}
 		}
 	}
-	for _, m := range s.misfits {
-		s.addMisfit(m)
+	for _, m := range s.wrongSignatures {
+		s.addWrongSignature(m)
 	}
 	for _, h := range s.matches() {
 		if !h.byCode && s.shiftsAddress(h) {
@@ -146,39 +147,39 @@ func (s *search) settleNamed() {
 // calledBack reports whether a hook that f calls also calls f, so that each could
 // seem to leave the work to the other.
 func (s *search) calledBack(f uint32) bool {
-	return slices.ContainsFunc(s.flow(f).calls, func(c call) bool { return s.target(c).Forwards && s.outline(c.callee).callees[f] })
+	return slices.ContainsFunc(s.Flow(f).Calls, func(c dataflow.Call) bool { return s.target(c).Forwards && s.Outline(c.Callee).Callees[f] })
 }
 
 // descend hooks the function to which f hands all its work, and so on down, since
 // an optimiser lets other callers go there directly. It reports whether f has one.
 func (s *search) descend(f uint32, h match) bool {
-	fl := s.flow(f)
-	var next []call
-	for i, c := range fl.calls {
-		delivers := slices.Contains(fl.returns.terms, term{source: result, index: int32(i)})
-		if h.Role == Free && c.passes(h.Ptr) != 0 && !s.aborts(c) || h.Role != Free && delivers {
+	fl := s.Flow(f)
+	var next []dataflow.Call
+	for i, c := range fl.Calls {
+		delivers := slices.Contains(fl.Returns.Terms, dataflow.Term{Source: dataflow.Result, Index: int32(i)})
+		if h.Role == Free && c.Passes(h.Ptr) != 0 && !s.Aborts(c) || h.Role != Free && delivers {
 			next = append(next, c)
 		}
 	}
-	if len(next) != 1 || next[0].indirect || h.Result != Returned && h.Result != Stored ||
-		h.Role == Free && fl.writes && !s.leavesFreeingTo(next[0].callee, fl, h.Ptr) {
+	if len(next) != 1 || next[0].Indirect || h.Result != Returned && h.Result != Stored ||
+		h.Role == Free && fl.Writes && !s.leavesFreeingTo(next[0].Callee, fl, h.Ptr) {
 		return false
 	}
 	c, inner := next[0], h
-	inner.Size, inner.Count, inner.Ptr = c.passes(h.Size), c.passes(h.Count), c.passes(h.Ptr)
-	inner.Address = c.passes(h.Address)
-	if s.hooks[c.callee] != nil {
+	inner.Size, inner.Count, inner.Ptr = c.Passes(h.Size), c.Passes(h.Count), c.Passes(h.Ptr)
+	inner.Address = c.Passes(h.Address)
+	if s.hooks[c.Callee] != nil {
 		return true
 	}
-	_, doubted := s.doubtful[c.callee]
+	_, doubted := s.doubtful[c.Callee]
 	lost := (h.Size == 0) != (inner.Size == 0) || (h.Count == 0) != (inner.Count == 0) || (h.Ptr == 0) != (inner.Ptr == 0) ||
 		(h.Address == 0) != (inner.Address == 0)
-	if lost || doubted || h.depth == maxDescent || !s.fits(c.callee, len(s.m.Signature(f).Results), 1, wasmbin.MaxSize) {
+	if lost || doubted || h.depth == maxDescent || !s.Fits(c.Callee, len(s.m.Signature(f).Results), 1, wasmbin.MaxSize) {
 		return false
 	}
 	inner.depth++
-	s.add(c.callee, inner, fmt.Sprintf("does the work of #%d", f))
-	s.descend(c.callee, inner)
+	s.add(c.Callee, inner, fmt.Sprintf("does the work of #%d", f))
+	s.descend(c.Callee, inner)
 	return true
 }
 
@@ -187,23 +188,23 @@ const maxDescent = 4
 // leavesFreeingTo reports whether a free that writes memory still leaves the block to a
 // callee. It may write its frame, or statistics. The callee has to change static data, or
 // it could be any function that takes an address.
-func (s *search) leavesFreeingTo(callee uint32, fl *flow, ptr Param) bool {
-	if slices.ContainsFunc(heapStores(fl), func(st store) bool { return st.value.or(st.address).dependsOn(ptr) }) {
+func (s *search) leavesFreeingTo(callee uint32, fl *dataflow.Flow, ptr Param) bool {
+	if slices.ContainsFunc(fl.HeapStores(), func(st dataflow.Store) bool { return st.Value.Or(st.Address).DependsOn(ptr) }) {
 		return false
 	}
-	return s.reaches(callee, 1, func(f uint32) bool {
-		return s.isHook(f) || !s.flow(f).diverges && len(staticStores(s.flow(f))) > 0
+	return s.Reaches(callee, 1, func(f uint32) bool {
+		return s.isHook(f) || !s.Flow(f).Diverges && len(s.Flow(f).StaticStores()) > 0
 	})
 }
 
-// addMisfit keeps a function that has lost parameters but plainly forwards.
-func (s *search) addMisfit(m misfit) {
+// addWrongSignature keeps a function that has lost parameters but plainly forwards.
+func (s *search) addWrongSignature(m wrongSignature) {
 	if s.hooks[m.f] != nil {
 		return
 	}
-	for _, c := range s.flow(m.f).calls {
+	for _, c := range s.Flow(m.f).Calls {
 		inner := s.target(c)
-		h := Hook{Role: m.role, Size: s.request(c).param(0), Ptr: c.arg(inner.Ptr).param(0), Forwards: true}
+		h := Hook{Role: m.role, Size: s.request(c).Param(0), Ptr: c.Arg(inner.Ptr).Param(0), Forwards: true}
 		if h.Size == 0 && inner.Role.Allocates() { // a constant count is folded into the size
 			h.Size, h.Count = Arg(0), Arg(0)
 		}
@@ -219,9 +220,9 @@ func (s *search) addMisfit(m misfit) {
 // shiftsAddress reports whether a hook puts a header before the blocks of another.
 // The other is the one to probe: its free is there even if this one's is inlined.
 func (s *search) shiftsAddress(h *match) bool {
-	fl := s.flow(h.Func)
-	return h.Result == Returned && h.Role.Allocates() && fl.returns.all(func(t term) bool {
+	fl := s.Flow(h.Func)
+	return h.Result == Returned && h.Role.Allocates() && fl.Returns.All(func(t dataflow.Term) bool {
 		c, ok := s.origin(fl, t)
-		return ok && t.offset > 0 && s.target(c).Role.Allocates() && s.request(c).dependsOn(h.Size)
+		return ok && t.Offset > 0 && s.target(c).Role.Allocates() && s.request(c).DependsOn(h.Size)
 	})
 }

@@ -46,7 +46,7 @@ func HeapBase(m *wasmbin.Module) (address int64, ok bool) {
 func (s *search) zigListsFilled() bool {
 	for _, h := range s.matches() {
 		if h.family == zig && h.Role == Malloc &&
-			slices.ContainsFunc(staticStores(s.flow(h.Func)), func(array int32) bool { return s.holdsData(int64(array), zigListBytes) }) {
+			slices.ContainsFunc(s.Flow(h.Func).StaticStores(), func(array int32) bool { return s.holdsData(int64(array), zigListBytes) }) {
 			return true
 		}
 	}

@@ -8,19 +8,19 @@ import (
 // Every Rust allocation goes through __rust_alloc and its kin, whatever the global
 // allocator is, unless an optimiser has inlined them. They call __rdl_* for the
 // default allocator, and in older versions __rg_* for the program's own.
-var rustNames = map[string]known{
-	"alloc":        {Hook: Hook{Role: Malloc, Size: Arg(0)}, params: 2, least: 1},
-	"alloc_zeroed": {Hook: Hook{Role: Calloc, Size: Arg(0)}, params: 2, least: 1},
-	"realloc":      {Hook: Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(3)}, params: 4, least: 2},
-	"dealloc":      {Hook: Hook{Role: Free, Ptr: Arg(0)}, params: 3, least: 1},
+var rustNames = map[string]namedHook{
+	"alloc":        {Hook: Hook{Role: Malloc, Size: Arg(0)}, params: 2, fewestParams: 1},
+	"alloc_zeroed": {Hook: Hook{Role: Calloc, Size: Arg(0)}, params: 2, fewestParams: 1},
+	"realloc":      {Hook: Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(3)}, params: 4, fewestParams: 2},
+	"dealloc":      {Hook: Hook{Role: Free, Ptr: Arg(0)}, params: 3, fewestParams: 1},
 }
 
 // wasm-bindgen's exports outlast stripping, and lead to the same functions.
 // Before version 0.2.87 they took no alignment.
-var bindgenNames = map[string]known{
-	"__wbindgen_malloc":  {Hook: Hook{Role: Malloc, Size: Arg(0)}, params: 2, least: 1, door: true},
-	"__wbindgen_realloc": {Hook: Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(2)}, params: 4, least: 3, door: true},
-	"__wbindgen_free":    {Hook: Hook{Role: Free, Ptr: Arg(0)}, params: 3, least: 2, door: true},
+var bindgenNames = map[string]namedHook{
+	"__wbindgen_malloc":  {Hook: Hook{Role: Malloc, Size: Arg(0)}, params: 2, fewestParams: 1, hostOnly: true},
+	"__wbindgen_realloc": {Hook: Hook{Role: Realloc, Ptr: Arg(0), Size: Arg(2)}, params: 4, fewestParams: 3, hostOnly: true},
+	"__wbindgen_free":    {Hook: Hook{Role: Free, Ptr: Arg(0)}, params: 3, fewestParams: 2, hostOnly: true},
 }
 
 const rust = "Rust"
@@ -68,7 +68,7 @@ func (s *search) findGlobalAllocs() {
 		tried++
 		f, role := uint32(i), rustNames[kinds[kind]].Role
 		if k, ok := s.globalAlloc(f, role); ok {
-			s.addKnown(f, k, rust, "name")
+			s.addByName(f, k, rust, "name")
 		} else if !s.isHook(f) {
 			s.doubt(f, role, "a method of GlobalAlloc, whose calls do not show which parameter is which")
 		}
@@ -77,18 +77,18 @@ func (s *search) findGlobalAllocs() {
 
 // globalAlloc tells a method's parameters apart by what its callers pass. The order
 // of a Layout's size and alignment varies with the compiler, and self may be gone.
-func (s *search) globalAlloc(f uint32, role Role) (k known, ok bool) {
+func (s *search) globalAlloc(f uint32, role Role) (k namedHook, ok bool) {
 	const firstStatic, mostCallers = 1 << 16, 200
 	k.Role, k.params = role, len(s.m.Signature(f).Params)
 	if k.params == 0 || k.params > 5 {
 		return k, false
 	}
 	// varied counts the arguments that are neither an alignment nor a static's address.
-	varied, callers := make([]int, k.params), s.callers(f)
+	varied, callers := make([]int, k.params), s.Callers(f)
 	for _, caller := range callers[:min(len(callers), mostCallers)] {
-		for _, c := range s.flow(caller).calls {
-			for i, arg := range c.args {
-				if n, known := arg.number(); !c.indirect && c.callee == f && (!known || n&(n-1) != 0 && n < firstStatic) {
+		for _, c := range s.Flow(caller).Calls {
+			for i, arg := range c.Args {
+				if n, known := arg.Number(); !c.Indirect && c.Callee == f && (!known || n&(n-1) != 0 && n < firstStatic) {
 					varied[i]++
 				}
 			}

@@ -3,6 +3,7 @@ package allocator
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -36,12 +37,12 @@ func (s *search) findSbrk(code []uint32) *Sbrk {
 			sbrk.Alignment = int32(-r.A)
 		}
 	}
-	for _, st := range s.flow(sbrk.Func).stores {
-		if address, known := st.address.number(); known && st.value.dependsOn(Arg(0)) {
+	for _, st := range s.Flow(sbrk.Func).Stores {
+		if address, known := st.Address.Number(); known && st.Value.DependsOn(Arg(0)) {
 			sbrk.Break = int64(uint32(address))
 		}
 	}
-	callers := s.callers(sbrk.Func)
+	callers := s.Callers(sbrk.Func)
 	sbrk.Insiders = slices.DeleteFunc(slices.Clone(callers), func(f uint32) bool { return !s.inside(f, maxHelperDepth) })
 	sbrk.Shared = len(sbrk.Insiders) < len(callers) ||
 		slices.ContainsFunc(s.m.Exports, func(e wasmbin.Export) bool { return e.Kind == wasmbin.KindFunc && e.Index == sbrk.Func }) ||
@@ -57,14 +58,14 @@ func (s *search) movesBreak(f uint32) bool {
 	if s.isHook(f) || len(s.m.Funcs[f].Body) > maxCheckedSbrk || !signature.IsI32(1, 1) && !wide {
 		return false
 	}
-	fl := s.flow(f)
-	if !fl.returns.has(constant, -1) || !fl.returns.has(opaque, 0) || fl.returns.dependsOn(Arg(0)) {
+	fl := s.Flow(f)
+	if !fl.Returns.Has(dataflow.Constant, -1) || !fl.Returns.Has(dataflow.Opaque, 0) || fl.Returns.DependsOn(Arg(0)) {
 		return false
 	}
-	if slices.ContainsFunc(fl.stores, func(st store) bool { return st.value.dependsOn(Arg(0)) && !st.address.dependsOn(Arg(0)) }) {
+	if slices.ContainsFunc(fl.Stores, func(st dataflow.Store) bool { return st.Value.DependsOn(Arg(0)) && !st.Address.DependsOn(Arg(0)) }) {
 		return true
 	}
-	const compareExchange = atomic + 72 // with threads
+	const compareExchange wasmbin.Op = 0xfe<<16 | 72 // with threads
 	for r := s.m.Instrs(f); r.Next(); {
 		if r.Op == compareExchange {
 			return true
@@ -77,12 +78,12 @@ func (s *search) movesBreak(f uint32) bool {
 // are minified, it is the import that the allocator calls after it has measured the
 // memory. To probe another by mistake does no harm.
 func (s *search) findGrowers(code []uint32) (growers []uint32) {
-	measures := func(f uint32) bool { return len(s.m.Funcs[f].Body) > 0 && s.outline(f).ops[wasmbin.MemorySize] }
+	measures := func(f uint32) bool { return len(s.m.Funcs[f].Body) > 0 && s.Outline(f).Ops[wasmbin.MemorySize] }
 	for _, i := range s.m.Imports {
 		if i.Kind != wasmbin.KindFunc || !s.m.Signature(i.Index).IsI32(1, 1) || s.isHook(i.Index) {
 			continue
 		}
-		asks := func(f uint32) bool { return s.outline(f).callees[i.Index] && s.reaches(f, 1, measures) }
+		asks := func(f uint32) bool { return s.Outline(f).Callees[i.Index] && s.Reaches(f, 1, measures) }
 		if i.Name == "emscripten_resize_heap" || slices.ContainsFunc(code, asks) {
 			growers = append(growers, i.Index)
 		}
@@ -98,7 +99,7 @@ func (s *search) findSuppliers(code []uint32, m *Memory) (suppliers []uint32) {
 		}
 	}
 	for _, f := range code {
-		if m.Sbrk != nil && f == m.Sbrk.Func || !s.isHook(f) && s.fits(f, 1, 1, maxSbrk) && s.grows(f) {
+		if m.Sbrk != nil && f == m.Sbrk.Func || !s.isHook(f) && s.Fits(f, 1, 1, maxSbrk) && s.Grows(f) {
 			suppliers = append(suppliers, f)
 		}
 	}

@@ -4,12 +4,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
 // A search is the state of one call of Find.
 type search struct {
-	code
+	dataflow.Code
+	m *wasmbin.Module
 	// names are the raw names, or failing those the names of exports and imports.
 	names []string
 	// hasName says that a function's name is its own.
@@ -20,13 +22,19 @@ type search struct {
 	warnings []string
 	suspects []Suspect
 
-	// parts are the helpers of recognised allocators, and insiders remembers which
-	// other functions run only below a hook.
-	parts, insiders map[uint32]bool
-	// holders have malloc's code in them, resizers realloc's, and misfits an
-	// allocator's name. Later rules may yet make hooks of them.
-	holders, resizers []uint32
-	misfits           []misfit
+	// helpers holds the functions that a recognised allocator uses, and that get no probe.
+	helpers map[uint32]bool
+	// onlyBelowHooks remembers the answers of inside.
+	onlyBelowHooks map[uint32]bool
+
+	// A later rule may yet make a hook of a function in these three lists.
+	// inlinedMalloc lists the functions into which malloc was inlined.
+	inlinedMalloc []uint32
+	// inlinedRealloc lists the functions into which realloc was inlined.
+	inlinedRealloc []uint32
+	// wrongSignatures lists the functions that have an allocator's name but not its signature.
+	wrongSignatures []wrongSignature
+
 	// unnamedMimalloc says that the module has mimalloc, but not the names of its functions.
 	unnamedMimalloc bool
 }
@@ -44,8 +52,8 @@ type match struct {
 
 func newSearch(m *wasmbin.Module, names []string) *search {
 	s := &search{
-		code: newCode(m), names: make([]string, len(m.Funcs)), hasName: make([]bool, len(m.Funcs)),
-		hooks: map[uint32]*match{}, parts: map[uint32]bool{}, doubtful: map[uint32]Hook{}, insiders: map[uint32]bool{},
+		Code: dataflow.NewCode(m), m: m, names: make([]string, len(m.Funcs)), hasName: make([]bool, len(m.Funcs)),
+		hooks: map[uint32]*match{}, helpers: map[uint32]bool{}, doubtful: map[uint32]Hook{}, onlyBelowHooks: map[uint32]bool{},
 	}
 	for f := range copy(s.names, names) {
 		s.hasName[f] = names[f] != ""
@@ -102,8 +110,8 @@ func (s *search) anyHook(test func(*match) bool) bool {
 func allocates(h *match) bool { return h.Role.Allocates() }
 
 // target returns the hook that a call goes to. For any other call it has no role.
-func (s *search) target(c call) *match {
-	if h := s.hooks[c.callee]; h != nil && !c.indirect {
+func (s *search) target(c dataflow.Call) *match {
+	if h := s.hooks[c.Callee]; h != nil && !c.Indirect {
 		return h
 	}
 	return noHook

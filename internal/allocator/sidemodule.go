@@ -11,18 +11,18 @@ func (s *search) borrows() bool {
 	if s.m.Custom("dylink.0") == nil && s.m.Custom("dylink") == nil {
 		return false
 	}
-	importsAllocator := s.anyHook(func(h *match) bool { return allocates(h) && s.imported(h.Func) })
+	importsAllocator := s.anyHook(func(h *match) bool { return allocates(h) && s.Imported(h.Func) })
 	hasAllocator := s.anyHook(func(h *match) bool { return allocates(h) && !h.Forwards && (h.byCode || !importsAllocator) })
 	borrows := !hasAllocator && (importsAllocator || len(s.growers()) == 0)
 	for _, h := range s.matches() {
-		if s.imported(h.Func) {
+		if s.Imported(h.Func) {
 			delete(s.hooks, h.Func)
 		} else if borrows {
 			h.Forwards = true // its frame is still left out of stacks
 		}
 	}
 	if borrows {
-		s.holders, s.resizers = nil, nil
+		s.inlinedMalloc, s.inlinedRealloc = nil, nil
 		clear(s.doubtful)
 	}
 	return borrows && !slices.ContainsFunc(s.matches(), func(h *match) bool { return !h.Forwards })

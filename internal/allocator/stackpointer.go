@@ -67,7 +67,7 @@ func (s *search) lowersGlobal(f uint32) Global {
 func (s *search) isAsyncified() bool {
 	const looks = 1000
 	for f := 0; f < len(s.m.Funcs); f += len(s.m.Funcs)/looks + 1 {
-		if asyncifyState(s.m, uint32(f)) >= 0 {
+		if s.Asyncified(uint32(f)) {
 			return true
 		}
 	}

@@ -61,41 +61,41 @@ func (v *Survey) Names() []string { return v.s.names }
 func (v *Survey) Named(names ...string) (f uint32, ok bool) { return v.s.named(names...) }
 
 // HasText reports whether the module's data holds a text.
-func (v *Survey) HasText(text string) bool { return v.s.hasText(text) }
+func (v *Survey) HasText(text string) bool { return v.s.HasText(text) }
 
 // Functions returns the functions that pass a test, in order.
-func (v *Survey) Functions(test func(f uint32) bool) []uint32 { return v.s.filter(test) }
+func (v *Survey) Functions(test func(f uint32) bool) []uint32 { return v.s.Filter(test) }
 
 // MostCallers is a cheap bound on the number of functions that call f directly.
-func (v *Survey) MostCallers(f uint32) int { return len(v.s.mayCall[f]) }
+func (v *Survey) MostCallers(f uint32) int { return len(v.s.MayCall[f]) }
 
 // Callers returns the functions that call f directly, in order.
-func (v *Survey) Callers(f uint32) []uint32 { return v.s.callers(f) }
+func (v *Survey) Callers(f uint32) []uint32 { return v.s.Callers(f) }
 
 // Callees returns the functions that f calls directly, in order.
-func (v *Survey) Callees(f uint32) []uint32 { return slices.Sorted(maps.Keys(v.s.outline(f).callees)) }
+func (v *Survey) Callees(f uint32) []uint32 { return slices.Sorted(maps.Keys(v.s.Outline(f).Callees)) }
 
 // Reaches reports whether f, or a function that it calls within so many steps, passes a test.
 func (v *Survey) Reaches(f uint32, steps int, test func(uint32) bool) bool {
-	return v.s.reaches(f, steps, test)
+	return v.s.Reaches(f, steps, test)
 }
 
 // Uses reports whether f has an instruction, which must be one without a prefix.
-func (v *Survey) Uses(f uint32, op wasmbin.Op) bool { return v.s.outline(f).ops[op] }
+func (v *Survey) Uses(f uint32, op wasmbin.Op) bool { return v.s.Outline(f).Ops[op] }
 
 // HasConstant reports whether f has an i32.const of one of the numbers.
-func (v *Survey) HasConstant(f uint32, numbers ...int64) bool { return v.s.hasConstant(f, numbers...) }
+func (v *Survey) HasConstant(f uint32, numbers ...int64) bool { return v.s.HasConstant(f, numbers...) }
 
 // Grows reports whether f itself grows memory.
-func (v *Survey) Grows(f uint32) bool { return v.s.grows(f) }
+func (v *Survey) Grows(f uint32) bool { return v.s.Grows(f) }
 
 // Diverges reports whether f never returns.
-func (v *Survey) Diverges(f uint32) bool { return v.s.flow(f).diverges }
+func (v *Survey) Diverges(f uint32) bool { return v.s.Flow(f).Diverges }
 
 // StoresTo returns the constant addresses that f writes to, in order.
 func (v *Survey) StoresTo(f uint32) (addresses []uint32) {
-	for _, st := range v.s.flow(f).stores {
-		if address, ok := st.address.number(); ok {
+	for _, st := range v.s.Flow(f).Stores {
+		if address, ok := st.Address.Number(); ok {
 			addresses = append(addresses, uint32(address))
 		}
 	}
@@ -109,25 +109,4 @@ func (s *search) named(names ...string) (f uint32, ok bool) {
 		}
 	}
 	return 0, false
-}
-
-func (s *search) reaches(f uint32, steps int, test func(uint32) bool) bool {
-	if test(f) {
-		return true
-	}
-	for callee := range s.outline(f).callees {
-		if steps > 0 && s.reaches(callee, steps-1, test) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *search) hasConstant(f uint32, constants ...int64) bool {
-	for r := s.m.Instrs(f); r.Next(); {
-		if r.Op == wasmbin.I32Const && slices.Contains(constants, r.A) {
-			return true
-		}
-	}
-	return false
 }

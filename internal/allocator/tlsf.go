@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -32,24 +33,24 @@ type ScriptAllocator struct {
 // AssemblyScript. It returns nil if that is inlined or not understood.
 func (v *Survey) FindScriptAllocator() *ScriptAllocator {
 	s := v.s
-	var strays []uint32 // have a part of the runtime inlined into them
-	for _, f := range s.filter(func(f uint32) bool { return s.mentions(f, maxObject) && s.hasConstant(f, maxObject) }) {
+	var inlinedInto []uint32 // have a part of the runtime inlined into them
+	for _, f := range s.Filter(func(f uint32) bool { return s.Mentions(f, maxObject) && s.HasConstant(f, maxObject) }) {
 		if !s.addScriptHook(f, maxObject) {
-			strays = append(strays, f)
+			inlinedInto = append(inlinedInto, f)
 		}
 	}
 	makers := slices.Sorted(maps.Keys(s.hooks))
 	insert, users := s.findTLSF()
 	for _, f := range users {
 		if s.hooks[f] == nil && !s.inside(f, maxHelperDepth) && !s.addScriptHook(f, maxBlock) {
-			strays = append(strays, f)
+			inlinedInto = append(inlinedInto, f)
 		}
 	}
-	clear(s.insiders)
+	clear(s.onlyBelowHooks)
 	if !s.anyHook(allocates) {
 		return nil
 	}
-	s.suspect(s.outsiders(strays), "a part of AssemblyScript's allocator is inlined into %s, so blocks that are made or resized there may be missed "+
+	s.suspect(s.outsiders(inlinedInto), "a part of AssemblyScript's allocator is inlined into %s, so blocks that are made or resized there may be missed "+
 		"or keep their old size; for exact figures, build with --debug and without -O")
 	if insert == nil {
 		if f, ok := s.named("~lib/rt/stub/__free"); ok && s.m.Signature(f).IsI32(1, 0) {
@@ -65,20 +66,20 @@ func (v *Survey) FindScriptAllocator() *ScriptAllocator {
 // findTLSF returns insertBlock, which every freed block passes through, and the
 // functions that hand out or resize blocks. The stub runtime has only the latter.
 func (s *search) findTLSF() (insert *uint32, users []uint32) {
-	lists := s.filter(func(f uint32) bool {
-		return s.fits(f, 0, 100, 2000) && s.mentions(f, maxBlock) && s.outline(f).ops[wasmbin.I32Clz] && s.outline(f).numbers[tlsfHeads]
+	lists := s.Filter(func(f uint32) bool {
+		return s.Fits(f, 0, 100, 2000) && s.Mentions(f, maxBlock) && s.Outline(f).Ops[wasmbin.I32Clz] && s.Outline(f).Numbers[tlsfHeads]
 	})
 	for _, remove := range lists {
-		for _, f := range s.callers(remove) {
+		for _, f := range s.Callers(remove) {
 			if slices.Contains(lists, f) {
-				return &f, slices.DeleteFunc(s.callers(remove), func(g uint32) bool { return g == f })
+				return &f, slices.DeleteFunc(s.Callers(remove), func(g uint32) bool { return g == f })
 			}
 		}
 	}
-	for _, f := range s.mayGrow {
-		if s.grows(f) && len(s.m.Signature(f).Results) == 0 && len(s.m.Funcs[f].Body) < maxSbrk {
-			users = append(users, s.callers(f)...)
-		} else if s.grows(f) && s.hasConstant(f, maxBlock) {
+	for _, f := range s.MayGrow {
+		if s.Grows(f) && len(s.m.Signature(f).Results) == 0 && len(s.m.Funcs[f].Body) < maxSbrk {
+			users = append(users, s.Callers(f)...)
+		} else if s.Grows(f) && s.HasConstant(f, maxBlock) {
 			users = append(users, f)
 		}
 	}
@@ -88,20 +89,20 @@ func (s *search) findTLSF() (insert *uint32, users []uint32) {
 // addScriptHook recognises a function that checks a size against a limit and
 // returns a block. If a pointer into a block comes before the size, it resizes that.
 func (s *search) addScriptHook(f uint32, limit int32) bool {
-	if !s.fits(f, 1, 0, maxPart) {
+	if !s.Fits(f, 1, 0, maxPart) {
 		return false
 	}
-	fl := s.flow(f)
-	size := fl.compared(limit, limit)
-	for _, c := range fl.calls { // prepareSize, where it is not inlined
-		if size == 0 && !c.indirect && s.hooks[c.callee] == nil && len(c.args) == 1 && s.flow(c.callee).compared(limit, limit) != 0 && !s.reaches(c.callee, 2, s.isHook) {
-			size = c.args[0].param(0)
+	fl := s.Flow(f)
+	size := fl.Compared(limit, limit)
+	for _, c := range fl.Calls { // prepareSize, where it is not inlined
+		if size == 0 && !c.Indirect && s.hooks[c.Callee] == nil && len(c.Args) == 1 && s.Flow(c.Callee).Compared(limit, limit) != 0 && !s.Reaches(c.Callee, 2, s.isHook) {
+			size = c.Args[0].Param(0)
 		}
 	}
 	header := int32(objectHeader)
 	if limit == maxBlock {
 		// Only TLSF's inner functions take its root, and deal in the blocks themselves.
-		takesRoot := slices.ContainsFunc(fl.calls, func(c call) bool { return len(c.args) == 2 && c.args[0].param(0) == Arg(0) && size != Arg(0) })
+		takesRoot := slices.ContainsFunc(fl.Calls, func(c dataflow.Call) bool { return len(c.Args) == 2 && c.Args[0].Param(0) == Arg(0) && size != Arg(0) })
 		if header = blockHeader; takesRoot {
 			header = 0
 		}
@@ -111,14 +112,14 @@ func (s *search) addScriptHook(f uint32, limit int32) bool {
 		h.Role, h.Ptr, h.PtrOffset, part = Realloc, before, -header, "resizer"
 	}
 	// What it returns must lie that far into the block, or into what __alloc returns.
-	delivers := func(t term) bool {
-		if c, ok := s.origin(fl, t); ok && t.offset == 0 && h.Role == Realloc && s.hasConstant(c.callee, int64(limit)) {
+	delivers := func(t dataflow.Term) bool {
+		if c, ok := s.origin(fl, t); ok && t.Offset == 0 && h.Role == Realloc && s.HasConstant(c.Callee, int64(limit)) {
 			return true // a block that has moved
 		}
-		return t.source == parameter && Arg(int(t.index)) == h.Ptr && t.offset == 0 ||
-			(t.source == result || t.source == opaque) && (t.offset == header || t.offset == header-blockHeader)
+		return t.Source == dataflow.Parameter && Arg(int(t.Index)) == h.Ptr && t.Offset == 0 ||
+			(t.Source == dataflow.Result || t.Source == dataflow.Opaque) && (t.Offset == header || t.Offset == header-blockHeader)
 	}
-	if size == 0 || !fl.returns.all(delivers) {
+	if size == 0 || !fl.Returns.All(delivers) {
 		return false
 	}
 	s.addByCode(f, h, assemblyScript, part)

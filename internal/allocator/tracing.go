@@ -3,10 +3,10 @@ package allocator
 import "github.com/heapsample/heapsample/internal/wasmbin"
 
 // tracingImports are what emcc --tracing makes the allocator call.
-var tracingImports = map[string]known{
+var tracingImports = map[string]namedHook{
 	"emscripten_trace_record_allocation":   {Hook: Hook{Role: Malloc, Result: Passed, Address: Arg(0), Size: Arg(1)}, params: 2},
 	"emscripten_trace_record_reallocation": {Hook: Hook{Role: Realloc, Result: Passed, Ptr: Arg(0), Address: Arg(1), Size: Arg(2)}, params: 3},
-	"emscripten_trace_record_free":         freer(1, 0),
+	"emscripten_trace_record_free":         freeing(1, 0),
 }
 
 // useTracing puts the tracing imports in place of all that was recognised, and

@@ -26,7 +26,7 @@ const (
 // remedy returns the way to keep the functions of a family from being inlined.
 func (s *search) remedy(family string) string {
 	switch {
-	case s.hasText(mimallocText):
+	case s.HasText(mimallocText):
 		return avoidMimalloc
 	case family == rust:
 		return keepRustApart
@@ -50,7 +50,7 @@ func (s *search) suspect(functions []uint32, format string, args ...any) {
 		return
 	}
 	warning := fmt.Sprintf(format, append([]any{s.list(functions)}, args...)...)
-	if slices.ContainsFunc(functions, s.imported) { // it has no body to probe
+	if slices.ContainsFunc(functions, s.Imported) { // it has no body to probe
 		s.warnings = append(s.warnings, warning)
 		return
 	}

@@ -13,16 +13,16 @@ const (
 
 func (s *search) findWeeAllocParts() {
 	isRefill := func(f uint32, number int32) bool {
-		return s.fits(f, 0, 0, maxWeeRefill) && len(s.m.Signature(f).Params) == 4 && s.mentions(f, number) && s.outline(f).numbers[number]
+		return s.Fits(f, 0, 0, maxWeeRefill) && len(s.m.Signature(f).Params) == 4 && s.Mentions(f, number) && s.Outline(f).Numbers[number]
 	}
-	for _, large := range s.mayGrow {
-		if !isRefill(large, weePageAndHeader) || !s.grows(large) {
+	for _, large := range s.MayGrow {
+		if !isRefill(large, weePageAndHeader) || !s.Grows(large) {
 			continue
 		}
-		s.parts[large] = true
+		s.helpers[large] = true
 		// A size class takes the square of its size from the large list.
-		for _, f := range s.filter(func(f uint32) bool { return isRefill(f, weeLeastWords) && s.outline(f).ops[wasmbin.I32Mul] }) {
-			s.parts[f] = true
+		for _, f := range s.Filter(func(f uint32) bool { return isRefill(f, weeLeastWords) && s.Outline(f).Ops[wasmbin.I32Mul] }) {
+			s.helpers[f] = true
 		}
 		return
 	}

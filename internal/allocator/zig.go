@@ -5,17 +5,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
 // zigMethods are those of std.heap.wasm_allocator, which is also the page allocator
 // under Zig's arenas and its debug allocator. They take a context first and a
 // return address last, and a slice is two parameters.
-var zigMethods = map[string]known{
-	"alloc":  allocator(Malloc, 4, 1),
+var zigMethods = map[string]namedHook{
+	"alloc":  allocating(Malloc, 4, 1),
 	"resize": {Hook: Hook{Role: Realloc, Ptr: Arg(1), Size: Arg(4), Result: InPlace, Tentative: true}, params: 6},
 	"remap":  {Hook: Hook{Role: Realloc, Ptr: Arg(1), Size: Arg(4), Tentative: true}, params: 6},
-	"free":   freer(5, 1),
+	"free":   freeing(5, 1),
 }
 
 const zig = "Zig"
@@ -47,7 +48,7 @@ func findZig(s *search) {
 				}
 			}
 		}
-		s.addKnown(uint32(f), k, zig, "name")
+		s.addByName(uint32(f), k, zig, "name")
 	}
 	for _, h := range s.matches() {
 		if h.family == zig && h.Result == InPlace {
@@ -68,7 +69,7 @@ func (s *search) checkZigResize(h *match) {
 			break
 		}
 	}
-	if len(s.outsiders(s.callers(h.Func))) > 0 {
+	if len(s.outsiders(s.Callers(h.Func))) > 0 {
 		s.doubt(h.Func, h.Role, "it is called without the block's address")
 	}
 }
@@ -85,24 +86,24 @@ func (s *search) checkZigCopies() {
 		return
 	}
 	var freeing, allocating, resizing []uint32
-	for _, f := range s.outsiders(s.filter(func(f uint32) bool {
-		return s.refersTo(f, func(address int32) bool { return inZigArray(address, lists) })
+	for _, f := range s.outsiders(s.Filter(func(f uint32) bool {
+		return s.RefersTo(f, func(address int32) bool { return inZigArray(address, lists) })
 	})) {
 		if len(s.writesTo(f, ends)) > 0 {
 			allocating = append(allocating, f)
-		} else if !s.flow(f).whole || len(s.writesTo(f, lists)) > 0 {
+		} else if !s.Flow(f).Whole || len(s.writesTo(f, lists)) > 0 {
 			freeing = append(freeing, f)
 		}
 	}
 	// resize writes nothing. All that it leaves in a caller is the arithmetic of the classes.
-	for _, f := range s.outsiders(s.filter(s.hasZigClasses)) {
+	for _, f := range s.outsiders(s.Filter(s.hasZigClasses)) {
 		if !slices.Contains(freeing, f) && !slices.Contains(allocating, f) {
 			resizing = append(resizing, f)
 		}
 	}
 	for f, doubted := range s.doubtful {
 		if doubted.Role == Realloc && (zigMethod(s.names[f]) != "" || s.hasZigClasses(f)) {
-			resizing = append(slices.DeleteFunc(resizing, func(g uint32) bool { return g == f }), s.outsiders(s.callers(f))...)
+			resizing = append(slices.DeleteFunc(resizing, func(g uint32) bool { return g == f }), s.outsiders(s.Callers(f))...)
 		}
 	}
 	s.suspect(freeing, "Zig's free is inlined into %s, so blocks that are freed there stay live in the figures; %s", keepZigApart)
@@ -117,15 +118,15 @@ func (s *search) zigArrays() (lists, ends []int32) {
 		if h.family != zig || h.Role != Malloc {
 			continue
 		}
-		for _, f := range append(slices.Collect(maps.Keys(s.outline(h.Func).callees)), h.Func) {
-			if f != h.Func && !s.grows(f) {
+		for _, f := range append(slices.Collect(maps.Keys(s.Outline(h.Func).Callees)), h.Func) {
+			if f != h.Func && !s.Grows(f) {
 				continue
 			}
-			for _, st := range s.flow(f).stores {
-				if st.value.from == 0 {
-					lists = append(lists, staticTargets(st)...)
+			for _, st := range s.Flow(f).Stores {
+				if st.Value.From == 0 {
+					lists = append(lists, st.StaticTargets()...)
 				} else {
-					ends = append(ends, staticTargets(st)...)
+					ends = append(ends, st.StaticTargets()...)
 				}
 			}
 		}
@@ -141,10 +142,10 @@ func inZigArray(address int32, arrays []int32) bool {
 
 // writesTo returns a function's stores to the arrays. An index has to be a size
 // class, or a loop that counts up to the end of a neighbouring array would pass.
-func (s *search) writesTo(f uint32, arrays []int32) (found []store) {
-	for _, st := range s.flow(f).stores {
-		if st.address.all(func(t term) bool {
-			return inZigArray(t.offset, arrays) && (t.source == constant || st.address.from&fromLog != 0)
+func (s *search) writesTo(f uint32, arrays []int32) (found []dataflow.Store) {
+	for _, st := range s.Flow(f).Stores {
+		if st.Address.All(func(t dataflow.Term) bool {
+			return inZigArray(t.Offset, arrays) && (t.Source == dataflow.Constant || st.Address.From&dataflow.FromLog != 0)
 		}) {
 			found = append(found, st)
 		}

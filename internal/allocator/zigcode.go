@@ -3,6 +3,7 @@ package allocator
 import (
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/dataflow"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -18,12 +19,12 @@ const (
 
 // hasZigClasses reports whether a function works out a size class as the allocator does.
 func (s *search) hasZigClasses(f uint32) bool {
-	return s.mentions(f, zigPageRounding) && s.outline(f).numbers[zigPageRounding] && s.outline(f).ops[wasmbin.I32Clz]
+	return s.Mentions(f, zigPageRounding) && s.Outline(f).Numbers[zigPageRounding] && s.Outline(f).Ops[wasmbin.I32Clz]
 }
 
 func (s *search) findZigByCode() {
-	candidates := s.filter(func(f uint32) bool {
-		return len(s.m.Funcs[f].Body) <= maxZigMethod && s.hasZigClasses(f) && s.takesI32s(f) && s.flow(f).whole
+	candidates := s.Filter(func(f uint32) bool {
+		return len(s.m.Funcs[f].Body) <= maxZigMethod && s.hasZigClasses(f) && s.takesI32s(f) && s.Flow(f).Whole
 	})
 	found := false
 	for _, f := range candidates {
@@ -46,31 +47,35 @@ func (s *search) takesI32s(f uint32) bool {
 }
 
 // zigLengths returns the parameters to which a function adds the link, in order.
-func zigLengths(fl *flow) (lengths []Param) {
-	for _, sum := range fl.sums {
-		if sum.offset == zigLink {
-			lengths = append(lengths, Arg(int(sum.index)))
+func zigLengths(fl *dataflow.Flow) (lengths []Param) {
+	for _, sum := range fl.Sums {
+		if sum.Offset == zigLink {
+			lengths = append(lengths, Arg(int(sum.Index)))
 		}
 	}
 	slices.Sort(lengths)
 	return slices.Compact(lengths)
 }
 
-func isByClass(st store) bool { return st.address.from&fromLog != 0 && len(staticTargets(st)) > 0 }
+func isByClass(st dataflow.Store) bool {
+	return st.Address.From&dataflow.FromLog != 0 && len(st.StaticTargets()) > 0
+}
 
 // addZigAlloc recognises a function that writes only the arrays, and calls nothing but
 // the function that takes pages.
 func (s *search) addZigAlloc(f uint32) bool {
-	fl := s.flow(f)
-	lengths, stores, calls := zigLengths(fl), heapStores(fl), s.returningCalls(fl)
-	if len(lengths) != 1 || !slices.ContainsFunc(stores, isByClass) || len(calls) == 0 && !s.grows(f) ||
-		slices.ContainsFunc(stores, func(st store) bool { return len(staticTargets(st)) == 0 }) ||
-		slices.ContainsFunc(calls, func(c call) bool { return c.indirect || !s.grows(c.callee) }) ||
-		!fl.returns.all(func(t term) bool { return t.offset == 0 && (t.source == opaque || t.source == result) }) {
+	fl := s.Flow(f)
+	lengths, stores, calls := zigLengths(fl), fl.HeapStores(), s.ReturningCalls(fl)
+	if len(lengths) != 1 || !slices.ContainsFunc(stores, isByClass) || len(calls) == 0 && !s.Grows(f) ||
+		slices.ContainsFunc(stores, func(st dataflow.Store) bool { return len(st.StaticTargets()) == 0 }) ||
+		slices.ContainsFunc(calls, func(c dataflow.Call) bool { return c.Indirect || !s.Grows(c.Callee) }) ||
+		!fl.Returns.All(func(t dataflow.Term) bool {
+			return t.Offset == 0 && (t.Source == dataflow.Opaque || t.Source == dataflow.Result)
+		}) {
 		return false
 	}
 	for _, c := range calls {
-		s.parts[c.callee] = true
+		s.helpers[c.Callee] = true
 	}
 	s.addByCode(f, Hook{Role: Malloc, Size: lengths[0]}, zig, "alloc")
 	return true
@@ -79,19 +84,19 @@ func (s *search) addZigAlloc(f uint32) bool {
 // addZigFree recognises a function that only puts a parameter on a list, and that tests
 // nothing but what the size class depends on.
 func (s *search) addZigFree(f uint32) {
-	fl := s.flow(f)
-	stores := heapStores(fl)
+	fl := s.Flow(f)
+	stores := fl.HeapStores()
 	i := slices.IndexFunc(stores, isByClass)
-	if i < 0 || len(s.m.Signature(f).Results) > 0 || len(s.returningCalls(fl)) > 0 {
+	if i < 0 || len(s.m.Signature(f).Results) > 0 || len(s.ReturningCalls(fl)) > 0 {
 		return
 	}
-	ptr, class := stores[i].value.param(0), stores[i].address.from
+	ptr, class := stores[i].Value.Param(0), stores[i].Address.From
 	// Safety checks test the address too.
-	strays := func(g guard) bool {
-		return g.condition.from == 0 || g.condition.from&^(class|stores[i].value.from) != 0
+	testsOtherThings := func(g dataflow.Guard) bool {
+		return g.Condition.From == 0 || g.Condition.From&^(class|stores[i].Value.From) != 0
 	}
-	if ptr != 0 && !slices.ContainsFunc(fl.guards, strays) && !slices.ContainsFunc(stores, func(st store) bool {
-		return !st.address.dependsOn(ptr) && (!isByClass(st) || st.value.param(0) != ptr)
+	if ptr != 0 && !slices.ContainsFunc(fl.Guards, testsOtherThings) && !slices.ContainsFunc(stores, func(st dataflow.Store) bool {
+		return !st.Address.DependsOn(ptr) && (!isByClass(st) || st.Value.Param(0) != ptr)
 	}) {
 		s.addByCode(f, Hook{Role: Free, Ptr: ptr}, zig, "free")
 	}
@@ -100,12 +105,12 @@ func (s *search) addZigFree(f uint32) {
 // addZigResize recognises a function that only compares the classes of two lengths, and
 // the remap that is built on it.
 func (s *search) addZigResize(f uint32) {
-	fl := s.flow(f)
+	fl := s.Flow(f)
 	lengths := zigLengths(fl)
-	if len(lengths) != 2 || len(s.m.Signature(f).Results) == 0 || len(heapStores(fl))+len(s.returningCalls(fl)) > 0 {
+	if len(lengths) != 2 || len(s.m.Signature(f).Results) == 0 || len(fl.HeapStores())+len(s.ReturningCalls(fl)) > 0 {
 		return
 	}
-	remap := Hook{Role: Realloc, Ptr: fl.returns.param(0), Size: lengths[1], Tentative: true}
+	remap := Hook{Role: Realloc, Ptr: fl.Returns.Param(0), Size: lengths[1], Tentative: true}
 	if remap.Ptr != 0 {
 		s.addByCode(f, remap, zig, "remap")
 		return
@@ -113,10 +118,10 @@ func (s *search) addZigResize(f uint32) {
 	if resize := zigMethods["resize"]; len(s.m.Signature(f).Params) == resize.params && resize.Size == lengths[1] {
 		s.addByCode(f, resize.Hook, zig, "resize")
 	}
-	for _, caller := range s.callers(f) {
-		fl := s.flow(caller)
-		if calls := s.returningCalls(fl); len(calls) == 1 && len(heapStores(fl)) == 0 && s.takesI32s(caller) {
-			remap.Ptr, remap.Size = fl.returns.param(0), calls[0].arg(lengths[1]).param(0)
+	for _, caller := range s.Callers(f) {
+		fl := s.Flow(caller)
+		if calls := s.ReturningCalls(fl); len(calls) == 1 && len(fl.HeapStores()) == 0 && s.takesI32s(caller) {
+			remap.Ptr, remap.Size = fl.Returns.Param(0), calls[0].Arg(lengths[1]).Param(0)
 			if remap.Ptr != 0 && remap.Size != 0 && remap.Ptr != remap.Size {
 				s.addByCode(caller, remap, zig, "remap")
 			}

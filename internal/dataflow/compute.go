@@ -1,4 +1,4 @@
-package allocator
+package dataflow
 
 import (
 	"slices"
@@ -11,7 +11,6 @@ const (
 	typedSelect wasmbin.Op = 0x1c
 	tableSet    wasmbin.Op = 0x26
 	i32LtS      wasmbin.Op = 0x48
-	i64Ctz      wasmbin.Op = 0x7a
 	bulk        wasmbin.Op = 0xfc << 16
 	simd        wasmbin.Op = 0xfd << 16
 	atomic      wasmbin.Op = 0xfe << 16
@@ -53,13 +52,13 @@ func (t *tracer) compute() {
 	case r.Op == wasmbin.GlobalGet && r.A == t.asyncify:
 		t.push(number(0))
 	case r.Op == wasmbin.GlobalGet:
-		t.push(value{terms: []term{{index: ofGlobal}}})
+		t.push(Value{Terms: []Term{{Index: ofGlobal}}})
 	case r.Op == wasmbin.Call || r.Op == wasmbin.CallIndirect:
 		t.call()
 	case r.Op == wasmbin.Select || r.Op == typedSelect:
 		condition, b, a := t.pop(), t.pop(), t.pop()
-		if n, known := condition.number(); !known {
-			a = a.or(b).or(value{from: condition.from})
+		if n, known := condition.Number(); !known {
+			a = a.Or(b).Or(Value{From: condition.From})
 		} else if n == 0 {
 			a = b
 		}
@@ -68,8 +67,8 @@ func (t *tracer) compute() {
 		t.load(t.pop().plus(int32(r.A)))
 	case r.Op >= wasmbin.I32Store && r.Op <= wasmbin.I64Store32:
 		v := t.pop()
-		t.writes = true
-		t.stores = append(t.stores, store{t.pop().plus(int32(r.A)), v})
+		t.Writes = true
+		t.Stores = append(t.Stores, Store{t.pop().plus(int32(r.A)), v})
 	case r.Op == wasmbin.I32Eqz:
 		t.push(t.binary(wasmbin.I32Eq, t.pop(), number(0)))
 	case r.Op >= wasmbin.I32Eq && r.Op <= wasmbin.I32GeU, r.Op >= wasmbin.I32Add && r.Op <= wasmbin.I32Rotl:
@@ -80,15 +79,15 @@ func (t *tracer) compute() {
 	}
 }
 
-func (t *tracer) load(address value) {
-	t.loads = append(t.loads, address)
+func (t *tracer) load(address Value) {
+	t.Loads = append(t.Loads, address)
 	loaded := unknown
-	if address.inFrame() {
-		loaded = value{terms: []term{{index: ofFrame}}}
-	} else if variable, ok := address.number(); ok {
-		loaded.path = path{variable: variable, loads: 1}
-	} else if address.path.loads > 0 {
-		loaded.path = path{variable: address.path.variable, loads: address.path.loads + 1}
+	if address.InFrame() {
+		loaded = Value{Terms: []Term{{Index: OfFrame}}}
+	} else if variable, ok := address.Number(); ok {
+		loaded.Path = Path{Variable: variable, Loads: 1}
+	} else if address.Path.Loads > 0 {
+		loaded.Path = Path{Variable: address.Path.Variable, Loads: address.Path.Loads + 1}
 	}
 	t.push(loaded)
 }
@@ -106,22 +105,22 @@ func (t *tracer) local() {
 	}
 }
 
-func (t *tracer) binary(op wasmbin.Op, a, b value) value {
-	if _, ok := a.number(); ok && op != wasmbin.I32Sub && op != wasmbin.I32Shl {
+func (t *tracer) binary(op wasmbin.Op, a, b Value) Value {
+	if _, ok := a.Number(); ok && op != wasmbin.I32Sub && op != wasmbin.I32Shl {
 		a, b = b, a
 	}
-	m, aKnown := a.number()
-	switch n, known := b.number(); {
+	m, aKnown := a.Number()
+	switch n, known := b.Number(); {
 	case !known:
 	case op == wasmbin.I32Add:
-		if p, ok := a.param(0).Index(); ok {
-			t.sums = append(t.sums, term{parameter, int32(p), n})
+		if p, ok := a.Param(0).Index(); ok {
+			t.Sums = append(t.Sums, Term{Parameter, int32(p), n})
 		}
 		return a.plus(n)
 	case op == wasmbin.I32Sub:
 		return a.plus(-n)
 	case op >= i32LtS && op <= wasmbin.I32GeU:
-		t.compares = append(t.compares, compare{a, n})
+		t.Compares = append(t.Compares, Compare{a, n})
 	case op == wasmbin.I32Or && aKnown:
 		return number(m | n)
 	case op == wasmbin.I32Shl && aKnown:
@@ -129,9 +128,9 @@ func (t *tracer) binary(op wasmbin.Op, a, b value) value {
 	case op == wasmbin.I32And && aKnown:
 		return number(m & n)
 	case op == wasmbin.I32Shl:
-		return value{terms: unknown.terms, from: a.from, stride: 1 << (n & 31)}
+		return Value{Terms: unknown.Terms, From: a.From, Stride: 1 << (n & 31)}
 	case op == wasmbin.I32Mul:
-		return value{terms: unknown.terms, from: a.from, stride: n}
+		return Value{Terms: unknown.Terms, From: a.From, Stride: n}
 	case op == wasmbin.I32Or && n == 1 && t.asyncify >= 0: // "running, or rewinding to this call"
 		return b
 	case (op == wasmbin.I32Eq || op == wasmbin.I32Ne) && aKnown:
@@ -140,7 +139,7 @@ func (t *tracer) binary(op wasmbin.Op, a, b value) value {
 		}
 		return number(0)
 	}
-	return value{terms: unknown.terms, from: a.from | b.from}
+	return Value{Terms: unknown.Terms, From: a.From | b.From}
 }
 
 func (t *tracer) plain() {
@@ -148,13 +147,13 @@ func (t *tracer) plain() {
 		if t.r.Op < e.first || t.r.Op > e.last {
 			continue
 		}
-		t.writes = t.writes || t.r.Op == wasmbin.GlobalSet || t.r.Op == wasmbin.MemoryGrow || t.r.Op >= wasmbin.MemoryCopy
+		t.Writes = t.Writes || t.r.Op == wasmbin.GlobalSet || t.r.Op == wasmbin.MemoryGrow || t.r.Op >= wasmbin.MemoryCopy
 		v := unknown
 		for range e.pops {
-			v.from |= t.pop().from
+			v.From |= t.pop().From
 		}
 		if t.r.Op == wasmbin.I32Clz || t.r.Op == wasmbin.I32Ctz {
-			v.from |= fromLog
+			v.From |= FromLog
 		}
 		if e.pushes > 0 {
 			t.push(v)
@@ -165,16 +164,16 @@ func (t *tracer) plain() {
 }
 
 func (t *tracer) call() {
-	c := call{callee: uint32(t.r.A), indirect: t.r.Op == wasmbin.CallIndirect || t.r.Op == wasmbin.ReturnCallIndirect}
+	c := Call{Callee: uint32(t.r.A), Indirect: t.r.Op == wasmbin.CallIndirect || t.r.Op == wasmbin.ReturnCallIndirect}
 	var signature wasmbin.FuncType
 	switch {
 	case t.locals == nil:
 		return
-	case c.indirect && t.r.A < int64(len(t.m.Types)):
+	case c.Indirect && t.r.A < int64(len(t.m.Types)):
 		t.pop()
 		signature = t.m.Types[t.r.A]
-	case !c.indirect && t.r.A < int64(len(t.m.Funcs)):
-		signature = t.m.Signature(c.callee)
+	case !c.Indirect && t.r.A < int64(len(t.m.Funcs)):
+		signature = t.m.Signature(c.Callee)
 	default:
 		t.giveUp()
 	}
@@ -182,50 +181,50 @@ func (t *tracer) call() {
 		return
 	}
 	for range signature.Params {
-		c.args = append(c.args, t.pop())
+		c.Args = append(c.Args, t.pop())
 	}
-	if slices.Reverse(c.args); t.inline(c) || t.access(c) {
+	if slices.Reverse(c.Args); t.inline(c) || t.access(c) {
 		return
 	}
 	for range signature.Results {
-		t.push(value{terms: []term{{source: result, index: int32(len(t.calls))}}})
+		t.push(Value{Terms: []Term{{Source: Result, Index: int32(len(t.Calls))}}})
 	}
 	c.fatal = t.r.End < len(t.body) && wasmbin.Op(t.body[t.r.End]) == wasmbin.Unreachable
-	t.calls = append(t.calls, c)
+	t.Calls = append(t.Calls, c)
 }
 
 // inline follows a call to a tiny function that only computes. Older Rust
 // leaves every step of its dlmalloc, such as "address - 8", a function of its own.
-func (t *tracer) inline(c call) bool {
-	if t.inlined || c.indirect || len(t.m.Funcs[c.callee].Body) > maxInlined {
+func (t *tracer) inline(c Call) bool {
+	if t.inlined || c.Indirect || len(t.m.Funcs[c.Callee].Body) > maxInlined {
 		return false
 	}
 	inner := tracer{m: t.m, inlined: true}
-	callee := inner.run(c.callee, c.args)
-	if t.fuel -= len(inner.body) + len(inner.locals); len(callee.returns.terms) == 0 || callee.writes || len(callee.calls) > 0 {
+	callee := inner.run(c.Callee, c.Args)
+	if t.fuel -= len(inner.body) + len(inner.locals); len(callee.Returns.Terms) == 0 || callee.Writes || len(callee.Calls) > 0 {
 		return false
 	}
-	t.loads, t.compares = append(t.loads, callee.loads...), append(t.compares, callee.compares...)
-	t.push(callee.returns)
+	t.Loads, t.Compares = append(t.Loads, callee.Loads...), append(t.Compares, callee.Compares...)
+	t.push(callee.Returns)
 	return true
 }
 
 // access follows a call that stands for a load or a store. Emscripten's SAFE_HEAP
 // replaces each with a function that checks the address, and then does it.
-func (t *tracer) access(c call) bool {
-	if t.segfault < 0 || t.inlined || c.indirect || len(t.m.Funcs[c.callee].Body) > maxAccessor {
+func (t *tracer) access(c Call) bool {
+	if t.segfault < 0 || t.inlined || c.Indirect || len(t.m.Funcs[c.Callee].Body) > maxAccessor {
 		return false
 	}
 	inner := tracer{m: t.m, inlined: true}
-	callee, results := inner.run(c.callee, c.args), len(t.m.Signature(c.callee).Results)
+	callee, results := inner.run(c.Callee, c.Args), len(t.m.Signature(c.Callee).Results)
 	t.fuel -= len(inner.body) / 8 // a call is a few bytes, and these are most of the function
 	switch {
-	case !slices.ContainsFunc(callee.calls, func(c call) bool { return !c.indirect && int64(c.callee) == t.segfault }):
+	case !slices.ContainsFunc(callee.Calls, func(c Call) bool { return !c.Indirect && int64(c.Callee) == t.segfault }):
 		return false
-	case results == 0 && len(callee.stores) == 1:
-		t.writes, t.stores = true, append(t.stores, callee.stores[0])
-	case results == 1 && len(callee.loads) > 0 && !callee.writes:
-		t.load(callee.loads[len(callee.loads)-1])
+	case results == 0 && len(callee.Stores) == 1:
+		t.Writes, t.Stores = true, append(t.Stores, callee.Stores[0])
+	case results == 1 && len(callee.Loads) > 0 && !callee.Writes:
+		t.load(callee.Loads[len(callee.Loads)-1])
 	default:
 		return false
 	}

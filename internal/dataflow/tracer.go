@@ -1,4 +1,4 @@
-package allocator
+package dataflow
 
 import (
 	"slices"
@@ -6,61 +6,20 @@ import (
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
-// A flow says what a function does with its parameters. Optimisers drop, reorder
-// and inline, so neither a name nor a signature says which one is the size.
-type flow struct {
-	// whole says that the function was followed to its end. If not, the rest is
-	// empty.
-	whole    bool
-	calls    []call
-	loads    []value // addresses, in order
-	stores   []store
-	compares []compare
-	guards   []guard
-	// sums holds the results of adding a constant to a parameter.
-	sums    []term
-	returns value
-	// writes says that the function itself changes memory or a global.
-	writes bool
-	// diverges says that the function never returns.
-	diverges bool
-}
-
-type call struct {
-	callee   uint32
-	indirect bool
-	args     []value
-	// fatal says that the compiler knew the callee never to return.
-	fatal bool
-}
-
-type store struct{ address, value value }
-
-// A compare is an ordered comparison with a constant.
-type compare struct {
-	value value
-	limit int32
-}
-
-// A guard is the condition of a branch, and how many loads come before it.
-type guard struct {
-	condition value
-	loads     int
-}
-
-// A tracer runs a function once, on values.
+// A tracer runs a function once, on Values in place of numbers. It takes both ways at a
+// branch, and merges them where they meet.
 type tracer struct {
-	flow
+	Flow
 	m      *wasmbin.Module
 	r      *wasmbin.Reader
 	body   []byte
-	stack  []value
+	stack  []Value
 	labels []label
-	locals []value // nil in dead code
+	locals []Value // nil in dead code
 	// asyncify is the global that says a function is being rewound, or -1. It is
 	// taken to be 0, which leaves the function as it was written.
 	asyncify int64
-	// segfault is code.segfault.
+	// segfault is Code.segfault.
 	segfault int64
 	// fuel keeps the work linear in the size of the function.
 	fuel int
@@ -77,10 +36,10 @@ const (
 )
 
 // trace follows a function. fixed gives the value of any parameter that is a constant.
-func trace(m *wasmbin.Module, f uint32, segfault int64, fixed map[int]int32) *flow {
-	args := make([]value, min(len(m.Signature(f).Params), maxParams+1))
+func trace(m *wasmbin.Module, f uint32, segfault int64, fixed map[int]int32) *Flow {
+	args := make([]Value, min(len(m.Signature(f).Params), maxParams+1))
 	for i := range args {
-		args[i] = value{terms: []term{{source: parameter, index: int32(i)}}, from: 1 << i}
+		args[i] = Value{Terms: []Term{{Source: Parameter, Index: int32(i)}}, From: 1 << i}
 		if n, ok := fixed[i]; ok {
 			args[i] = number(n)
 		}
@@ -88,14 +47,14 @@ func trace(m *wasmbin.Module, f uint32, segfault int64, fixed map[int]int32) *fl
 	return (&tracer{m: m, segfault: segfault}).run(f, args)
 }
 
-func (t *tracer) run(f uint32, args []value) *flow {
+func (t *tracer) run(f uint32, args []Value) *Flow {
 	t.r, t.body, t.asyncify = t.m.Instrs(f), t.m.Funcs[f].Body, asyncifyState(t.m, f)
 	t.fuel = fuelPerByte * len(t.body)
 	count, results := len(args)+int(t.r.Locals), len(t.m.Signature(f).Results)
 	if len(t.body) > maxTraced || len(args) > maxParams || count >= t.fuel {
-		return &flow{}
+		return &Flow{}
 	}
-	t.locals = slices.Repeat([]value{number(0)}, count+1) // never nil
+	t.locals = slices.Repeat([]Value{number(0)}, count+1) // never nil
 	copy(t.locals, args)
 	t.labels = []label{{results: results}}
 	for t.fuel > 0 && len(t.labels) > 0 && t.r.Next() {
@@ -104,13 +63,13 @@ func (t *tracer) run(f uint32, args []value) *flow {
 		}
 	}
 	if t.fuel <= 0 || len(t.labels) > 0 {
-		return &flow{}
+		return &Flow{}
 	}
-	t.whole, t.diverges = true, t.locals == nil
+	t.Whole, t.Diverges = true, t.locals == nil
 	if results > 0 {
-		t.returns = t.pop()
+		t.Returns = t.pop()
 	}
-	return &t.flow
+	return &t.Flow
 }
 
 // asyncifyState finds the "state == rewinding" with which Asyncify opens a
@@ -129,11 +88,11 @@ func asyncifyState(m *wasmbin.Module, f uint32) int64 {
 
 func (t *tracer) giveUp() { t.fuel = 0 }
 
-func (t *tracer) push(v value) { t.stack = append(t.stack, v) }
+func (t *tracer) push(v Value) { t.stack = append(t.stack, v) }
 
-func (t *tracer) pop() value {
+func (t *tracer) pop() Value {
 	if t.locals == nil || len(t.stack) == 0 {
-		return value{}
+		return Value{}
 	}
 	v := t.stack[len(t.stack)-1]
 	t.stack = t.stack[:len(t.stack)-1]

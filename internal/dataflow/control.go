@@ -1,4 +1,4 @@
-package allocator
+package dataflow
 
 import (
 	"encoding/binary"
@@ -24,12 +24,12 @@ type label struct {
 	results int
 	// height is that of the operand stack where the block begins.
 	height int
-	locals []value // nil until a branch arrives
-	result value
+	locals []Value // nil until a branch arrives
+	result Value
 	// atElse holds the locals for an else that has not begun.
-	atElse []value
+	atElse []Value
 	// atCatch holds the locals for the handlers of a try.
-	atCatch []value
+	atCatch []Value
 }
 
 // control reports whether the instruction is one of this file's, and follows it.
@@ -79,8 +79,8 @@ func (t *tracer) control() bool {
 
 func (t *tracer) condition() (n int32, known bool) {
 	v := t.pop()
-	if n, known = v.number(); !known && t.locals != nil {
-		t.guards = append(t.guards, guard{v, len(t.loads)})
+	if n, known = v.Number(); !known && t.locals != nil {
+		t.Guards = append(t.Guards, Guard{v, len(t.Loads)})
 	}
 	return n, known
 }
@@ -147,7 +147,7 @@ func (t *tracer) branchToHandlers(handlers []int64) {
 
 // forgetSetLocals allows for any value in the locals that the block being opened
 // sets. It changes its argument, and returns it.
-func (t *tracer) forgetSetLocals(locals []value) []value {
+func (t *tracer) forgetSetLocals(locals []Value) []Value {
 	for r, depth := *t.r, 1; locals != nil && depth > 0 && r.Next(); t.fuel-- {
 		switch {
 		case r.Op.Opens():
@@ -155,7 +155,7 @@ func (t *tracer) forgetSetLocals(locals []value) []value {
 		case r.Op.Closes():
 			depth--
 		case (r.Op == wasmbin.LocalSet || r.Op == wasmbin.LocalTee) && r.A < int64(len(locals)):
-			locals[r.A] = locals[r.A].or(unknown)
+			locals[r.A] = locals[r.A].Or(unknown)
 		}
 	}
 	return locals
@@ -187,7 +187,7 @@ func (t *tracer) close() {
 
 func (t *tracer) pushUnknown(count int) {
 	if t.fuel -= count; t.locals != nil && t.fuel > 0 {
-		t.stack = append(t.stack, slices.Repeat([]value{unknown}, count)...)
+		t.stack = append(t.stack, slices.Repeat([]Value{unknown}, count)...)
 	}
 }
 
@@ -202,12 +202,12 @@ func (t *tracer) branch(depth int64) {
 	}
 	l.locals = t.merge(l.locals)
 	if l.results == 1 && len(t.stack) > 0 {
-		l.result = l.result.or(t.stack[len(t.stack)-1])
+		l.result = l.result.Or(t.stack[len(t.stack)-1])
 	}
 }
 
 // merge adds the current locals to those that came by another path.
-func (t *tracer) merge(into []value) []value {
+func (t *tracer) merge(into []Value) []Value {
 	if t.fuel -= len(t.locals); t.fuel <= 0 {
 		return into
 	}
@@ -215,7 +215,7 @@ func (t *tracer) merge(into []value) []value {
 		return slices.Clone(t.locals)
 	}
 	for i, v := range t.locals {
-		into[i] = into[i].or(v)
+		into[i] = into[i].Or(v)
 	}
 	return into
 }
