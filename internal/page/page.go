@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"strings"
 
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/tree"
@@ -46,6 +47,7 @@ type Link struct {
 func (p Page) Write(w io.Writer) error {
 	out := &writer{Writer: bufio.NewWriter(w), profile: p.Profile, precision: report.PrecisionOf(p.Profile), total: p.Profile.Root.Total()}
 	title := cmp.Or(p.Profile.Module, "Heap profile")
+	script := strings.ReplaceAll(script, "\r", "") // as a browser does before it takes the digest
 	digest := sha256.Sum256([]byte(script))
 	// The policy lets the page load nothing, and run no script but its own.
 	out.put(`<!doctype html>
@@ -59,8 +61,9 @@ func (p Page) Write(w io.Writer) error {
 	out.account()
 	out.flame()
 	out.put(`<div class="pair">`)
-	out.functions()
-	out.sizes()
+	wrappers, byCaller := report.PastWrappers(p.Profile)
+	out.functions(wrappers, byCaller)
+	out.sizes(cmp.Or(byCaller, p.Profile))
 	out.put(`</div>`)
 	out.timeline(p.Timeline)
 	if len(p.Downloads) > 0 {

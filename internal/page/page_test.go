@@ -110,7 +110,7 @@ func TestNamesStayTextOnADarkPhone(t *testing.T) {
 	visited(t, awkwardPage(), devtools.Visit{Width: 360, Dark: true, Steps: steps}, func(states []devtools.PageState) {
 		const shown = `</script><img src=x onerror=alert(1)>"'&lt<!--\x1b\xff`
 		wantText(t, states[1].Detail, shown)
-		wantText(t, states[0].Text, "Warning "+shown, "14.0 MiB in the "+shown+" view", "An allocation of 1.0 GiB", "Linear memory is 16.0 MiB", "Over time")
+		wantText(t, states[0].Text, "Warning "+shown, "14.0 MiB in the "+shown+" view", "An allocation of 1.0 GiB", "linear memory is 16.0 MiB", "Over time")
 		var red int
 		if _, err := fmt.Sscanf(states[0].Background, "rgb(%d", &red); err != nil || red > 50 || states[0].Overflows || states[1].Overflows {
 			t.Errorf("the background is %s, and the page overflows: %v, %v", states[0].Background, states[0].Overflows, states[1].Overflows)

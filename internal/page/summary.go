@@ -108,7 +108,7 @@ func (w *writer) account() {
 	if a == nil {
 		return
 	}
-	w.section("Where memory is", report.Sentence(report.AccountHeading(a)))
+	w.section("Where memory is", "As the profile is taken, "+report.AccountHeading(a)+".")
 	lines := report.AccountLines(a)
 	w.put(`<div class="bar" aria-hidden="true">`)
 	for i, line := range lines {
@@ -150,12 +150,12 @@ func percent(part, whole float64) float64 {
 	return 100 * part / whole
 }
 
-func (w *writer) functions() {
+// functions takes what report.PastWrappers returns.
+func (w *writer) functions(wrappers []string, rest *tree.Profile) {
 	if w.total.Bytes == 0 {
 		return
 	}
 	w.section("Largest functions", "What each asked for itself. Choose one to find it in the graph.")
-	wrappers, rest := report.PastWrappers(w.profile)
 	if rest == nil {
 		w.ranking(w.profile, 10)
 	} else {
@@ -174,14 +174,16 @@ func (w *writer) ranking(p *tree.Profile, most int) {
 			break
 		}
 		w.put(`<li><button class="name" title="%[1]s">%[1]s</button><b>%s</b>`, report.Name(f.Frame), bytesize.Format(f.Self.Bytes))
-		w.put(`<span class="about place">%s</span><span class="about">%s</span>`, place(f.Frame), w.interval(f.Self))
+		near := f.Frame
+		near.File = near.File[strings.LastIndexAny(near.File, `/\`)+1:]
+		w.put(`<span class="about place" title="%s">%s</span><span class="about">%s</span>`, place(f.Frame), place(near), w.interval(f.Self))
 		w.put(`<span class="meter"><i style="width:%.2f%%"></i></span></li>`, percent(f.Self.Bytes, w.total.Bytes))
 	}
 	w.put(`</ol>`)
 }
 
-func (w *writer) sizes() {
-	blocks, err := report.BlocksOf(w.profile)
+func (w *writer) sizes(p *tree.Profile) {
+	blocks, err := report.BlocksOf(p)
 	if err != nil || len(blocks.Groups) == 0 {
 		return // the profile has no sizes to show
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/heapsample/heapsample/internal/bytesize"
@@ -19,10 +20,21 @@ type Precision struct {
 // PrecisionOf returns the precision of p's figures.
 func PrecisionOf(p *tree.Profile) Precision {
 	precision := Precision{p.WidestInterval(), math.Inf(1)}
-	if p.View == tree.Live && p.Memory != nil && p.Memory.Size > 0 {
-		precision.most = float64(p.Memory.Size)
+	if p.View == tree.Live && p.Memory != nil {
+		precision.most = roomForHeap(p.Memory, tree.Exact)
 	}
 	return precision
+}
+
+// roomForHeap is linear memory, less the parts of those certainties that are not the heap's.
+func roomForHeap(a *tree.Account, trusted ...tree.Certainty) float64 {
+	room := float64(a.Size)
+	for _, part := range []tree.Part{a.Static, a.Outside} {
+		if slices.Contains(trusted, part.Certainty) {
+			room -= float64(part.Bytes)
+		}
+	}
+	return max(room, float64(a.Live.Bytes), 0)
 }
 
 // Bounds returns the interval as it is printed. even says that it is two standard
@@ -83,14 +95,14 @@ func margin(e tree.Estimate) string {
 	return "± " + bytesize.Format(2*e.StdErr())
 }
 
-// Excess is a sentence on a heap that reads larger than its linear memory, and is
+// Excess is a sentence on a heap that reads larger than the room that it has, and is
 // otherwise empty.
 func Excess(p *tree.Profile) string {
 	atOneMoment := p.View == tree.Live || p.View == tree.Peak || p.View == tree.OutOfMemory
 	if !atOneMoment || p.Memory == nil {
 		return ""
 	}
-	total, size := p.Root.Total(), float64(p.Memory.Size)
+	total, size := p.Root.Total(), roomForHeap(p.Memory, tree.Exact, tree.Estimated)
 	if math.Round(total.Bytes) <= size {
 		return ""
 	}
@@ -101,5 +113,5 @@ func Excess(p *tree.Profile) string {
 	if p.View != tree.Live {
 		cause = "unless instances were closed since, " + cause
 	}
-	return fmt.Sprintf("that is more than the %s of linear memory: %s", bytesize.Format(size), cause)
+	return fmt.Sprintf("that is more than the %s that linear memory has for a heap: %s", bytesize.Format(size), cause)
 }

@@ -132,14 +132,14 @@ func TestNoImpossibleFigureWithoutAWord(t *testing.T) {
 		want     string
 	}{
 		{tree.Live, mib, tree.Estimate{Bytes: mib, Variance: mib * mib, Samples: 1}, "1.0 MiB (0 to 2.0 MiB) live"},
-		{tree.Live, mib, tree.Estimate{Bytes: 3 * mib, Variance: 3 * mib * mib, Samples: 3}, "more than the 2.0 MiB of linear memory: sampling has overshot"},
-		{tree.Live, 1, tree.Estimate{Bytes: 3 * mib, Objects: 1, Samples: 1}, "more than the 2.0 MiB of linear memory: some blocks may be counted twice"},
+		{tree.Live, mib, tree.Estimate{Bytes: 3 * mib, Variance: 3 * mib * mib, Samples: 3}, "more than the 2.0 MiB that linear memory has for a heap: sampling has overshot"},
+		{tree.Live, 1, tree.Estimate{Bytes: 3 * mib, Objects: 1, Samples: 1}, "more than the 2.0 MiB that linear memory has for a heap: some blocks may be counted twice"},
 		{tree.Peak, mib, tree.Estimate{Bytes: 3 * mib, Variance: 3 * mib * mib, Samples: 3}, "unless instances were closed"},
 		{tree.Total, 1, tree.Estimate{Bytes: 3 * mib, Objects: 1, Samples: 1}, "3.0 MiB allocated in all"},
 		{"novel", 1, tree.Estimate{Bytes: 3 * mib, Objects: 1, Samples: 1}, "3.0 MiB in the novel view"},
 	} {
 		var text strings.Builder
-		WriteSummary(&text, &tree.Profile{Root: &tree.Node{Self: c.self}, View: c.view, Interval: c.interval, Memory: &tree.Account{Size: 2 * mib}})
+		WriteSummary(&text, &tree.Profile{Root: &tree.Node{Self: c.self}, View: c.view, Interval: c.interval, Memory: &tree.Account{Size: 18 * mib, Static: tree.Part{Bytes: 16 * mib, Certainty: tree.Exact}}})
 		impossible := strings.Contains(c.want, "more than") || c.view == tree.Peak
 		if !strings.Contains(text.String(), c.want) || strings.Contains(text.String(), "more than") != impossible {
 			t.Errorf("want %q in:\n%s", c.want, &text)

@@ -29,7 +29,7 @@ type BlockGroup struct {
 }
 
 // MeansNote explains Blocks.Means.
-const MeansNote = "This view keeps sums, so a size is the mean of the blocks from one call site and stack. The live view has each block's own."
+const MeansNote = "This view keeps sums, so a size is the mean of the blocks from one stack. The live view has each block's own."
 
 // BlocksOf fails for a profile that says nothing of sizes.
 func BlocksOf(p *tree.Profile) (Blocks, error) {
@@ -158,6 +158,10 @@ func (t BlockTable) WriteText(w io.Writer, u Units) {
 	if t.classes {
 		g[0][0], g[0][5] = "size up to", "most from"
 	}
+	if t.means {
+		g[0][0] = "mean " + g[0][0]
+		figures.notes = append(figures.notes, MeansNote)
+	}
 	for _, row := range t.rows {
 		size := u.size(float64(row.Size))
 		if t.classes && u.Bytes {
@@ -166,9 +170,6 @@ func (t BlockTable) WriteText(w io.Writer, u Units) {
 			size = row.class.Label()
 		}
 		g = append(g, slices.Concat([]string{size, fmt.Sprintf("%.0f", row.Objects)}, figures.cells(row.Estimate), []string{frameLabel(row.Frame)}))
-	}
-	if t.means {
-		figures.notes = append(figures.notes, MeansNote)
 	}
 	figures.writeTable(w, g, t.omitted)
 }
