@@ -70,7 +70,7 @@ func (o checkOptions) check(c console, w io.Writer, path string) error {
 		}
 		p, doubts = both.After, slices.Concat(both.Before.Warnings, both.Diff.Warnings)
 		verdicts = append(verdicts, report.Growth("--max-growth "+o.growth.name(), both, o.growth.fraction, o.growth.bytes))
-		fmt.Fprintln(w, "baseline ", report.Heading(both.Before))
+		fmt.Fprintln(w, "baseline ", report.WithExcess(report.Heading(both.Before), both.Before))
 	}
 	if o.hasMax {
 		verdict, err := report.Budget("--max "+bytesize.Format(float64(o.max)), p, int64(o.max))
@@ -79,10 +79,7 @@ func (o checkOptions) check(c console, w io.Writer, path string) error {
 		}
 		verdicts = append(verdicts, verdict)
 	}
-	fmt.Fprintln(w, "profile  ", report.Heading(p))
-	if excess := report.Excess(p); excess != "" {
-		fmt.Fprintln(w, "         ", report.Sentence(excess))
-	}
+	fmt.Fprintln(w, "profile  ", report.WithExcess(report.Heading(p), p))
 	if sawNoInstance(p) {
 		fmt.Fprintln(w, "\nFAIL: the profile saw no instance, so nothing was measured; check that the run loads the module")
 		return exitCode(exitOverBudget)

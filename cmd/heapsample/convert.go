@@ -86,7 +86,7 @@ func saverFor(c console, path string, inputs []string) (saveFunc, error) {
 	return func(p *tree.Profile) error {
 		err := atomicfile.Write(path, func(w io.Writer) error { return write(w, p) })
 		if err == nil {
-			fmt.Fprintf(c.err, "heapsample: wrote %s: %s\n", report.Text(path), report.Heading(p))
+			fmt.Fprintf(c.err, "heapsample: wrote %s: %s\n", report.Text(path), report.WithExcess(report.Heading(p), p))
 		}
 		return err
 	}, atomicfile.Check(path)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heapsample/heapsample/chromefmt"
 	"github.com/heapsample/heapsample/internal/atomicfile"
+	"github.com/heapsample/heapsample/internal/devtools"
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/sampler/heapreport"
 	"github.com/heapsample/heapsample/sampler/wazeroheap"
@@ -185,6 +186,22 @@ func TestStrippedModulesStayApartInEveryFormat(t *testing.T) {
 		got = append(got, s.Location[0].Mapping.File, s.Location[0].Line[0].Function.Name)
 	}
 	if diff := cmp.Diff([]string{"app.wasm", "app.wasm`wasm-function[20]", "other.wasm", "other.wasm`wasm-function[20]"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestDevToolsKeepsModulesApart(t *testing.T) {
+	if testing.Short() {
+		return
+	}
+	other := exactLive
+	other.Module = "other.wasm"
+	sum, _ := converted(t, "sum.heapprofile", madeProfile(t, exactLive, madeSite{"wasm-function[20]", 300, ""}), madeProfile(t, other, madeSite{"wasm-function[20]", 200, ""}))
+	var got []string
+	for _, row := range devtools.New(t).Load(sum).Rows {
+		got = append(got, fmt.Sprint(row.Function, " ", row.Self, " ", row.Link))
+	}
+	if diff := cmp.Diff([]string{"wasm-function[20] 300 wasm://wasm/app.wasm:0", "wasm-function[20] 200 wasm://wasm/other.wasm:0"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -100,7 +100,7 @@ func (r *run) snapshot(name string) {
 		if file, err := r.write(view, name); err != nil {
 			r.warn(err.Error())
 		} else {
-			r.say("wrote %s: %s", file.Path, report.Headline(file.Profile))
+			r.say("wrote %s: %s", file.Path, report.WithExcess(report.Headline(file.Profile), file.Profile))
 		}
 	}
 	if err := r.writeTimeline(); err != nil {

@@ -115,3 +115,11 @@ func Excess(p *tree.Profile) string {
 	}
 	return fmt.Sprintf("that is more than the %s that linear memory has for a heap: %s", bytesize.Format(size), cause)
 }
+
+// WithExcess adds Excess, if there is any, to a line that gives p's total.
+func WithExcess(line string, p *tree.Profile) string {
+	if excess := Excess(p); excess != "" {
+		return line + "; " + excess
+	}
+	return line
+}

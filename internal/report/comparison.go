@@ -61,7 +61,7 @@ func (c Comparison) rows() (rows []*tree.FunctionChange, omitted int) {
 
 // WriteText prints the comparison for a terminal.
 func (c Comparison) WriteText(w io.Writer, u Units) {
-	fmt.Fprintf(w, "before  %s\nafter   %s\nchange  %s\n", Heading(c.Before), Heading(c.After), describeChange(c.Diff.Total))
+	fmt.Fprintf(w, "before  %s\nafter   %s\nchange  %s\n", WithExcess(Heading(c.Before), c.Before), WithExcess(Heading(c.After), c.After), describeChange(c.Diff.Total))
 	rows, omitted := c.rows()
 	if len(rows) == 0 {
 		return

@@ -90,7 +90,7 @@ func (s Summary) Profiles() (profiles []*tree.Profile) {
 // command can say: another view to try, and where the files are.
 func (s Summary) PrintNextSteps(w io.Writer) {
 	if s.Peak != nil && s.Peak.Root.Total().Bytes > 2*s.Files[0].Profile.Root.Total().Bytes {
-		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", Headline(s.Peak))
+		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", WithExcess(Headline(s.Peak), s.Peak))
 	}
 	s.printPaths(w)
 }

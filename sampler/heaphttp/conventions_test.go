@@ -94,10 +94,54 @@ func collectedRig(t *testing.T) *rig {
 	return r
 }
 
+// whileCalled gives the guest safe moments, at each of which it drops a block, until ask returns.
+func (r *rig) whileCalled(ask func()) {
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-stop:
+				return
+			case <-time.After(time.Millisecond):
+				r.call("churn", 1)
+			}
+		}
+	}()
+	defer func() { close(stop); <-stopped }()
+	ask()
+}
+
 func waitForCollection(t *testing.T, wait time.Duration) {
 	before := collectionWait
 	collectionWait = wait
 	t.Cleanup(func() { collectionWait = before })
+}
+
+func TestCollectionOnRequest(t *testing.T) {
+	waitForCollection(t, 30*time.Second)
+	for name, ask := range map[string]func(r *rig) (warnings []string){
+		"pprof": func(r *rig) []string {
+			return scrape(t, serve(t, Profiles(r.recording, Options{}))+"/heap?gc=1").Comments
+		},
+		"DevTools": func(r *rig) []string {
+			c := attach(t, Target{Recording: r.recording}, Options{})
+			c.call("HeapProfiler.collectGarbage", "{}")
+			return c.console
+		},
+	} {
+		r := collectedRig(t)
+		before := r.recording.Account().Live.Bytes
+		var warnings []string
+		r.whileCalled(func() { warnings = ask(r) })
+		// The last block that was dropped, and the one being made, may be reachable.
+		if after := r.recording.Account().Live.Bytes; before != 0 || after < 10*1008 || after > 10*1008+2*500 {
+			t.Errorf("%s: %d bytes were known to be live before, and %d after", name, before, after)
+		}
+		if text := strings.Join(warnings, "\n"); strings.Contains(text, "collect its garbage") {
+			t.Errorf("%s: %s", name, text)
+		}
+	}
 }
 
 func TestIdleGuestIsNotWaitedFor(t *testing.T) {
