@@ -1,6 +1,5 @@
 // This program profiles a plugin under Extism's Go SDK, which owns its runtime and
-// takes only a module's bytes and a context. It is a module of its own, so that
-// heapsample does not depend on Extism.
+// takes only a module's bytes and a context.
 package main
 
 import (

@@ -1,0 +1,55 @@
+// This program profiles SQLite under ncruces/go-sqlite3, and finds the Go function that
+// forgets to close its statements. Run patch.sh first.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+	_ "github.com/ncruces/go-sqlite3/embed"
+
+	"github.com/heapsample/heapsample/sampler"
+	"github.com/heapsample/heapsample/sampler/wazeroheap"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
+
+func prepare(db *sqlite3.Conn) *sqlite3.Stmt {
+	statement, _, err := db.Prepare("select 1 + ?")
+	return must(statement, err)
+}
+
+func closesItsStatements(db *sqlite3.Conn) {
+	for range 1000 {
+		must(0, prepare(db).Close())
+	}
+}
+
+func forgetsItsStatements(db *sqlite3.Conn) {
+	for range 1000 {
+		prepare(db)
+	}
+}
+
+func main() {
+	profiler := must(wazeroheap.New(sqlite3.Binary, wazeroheap.Config{Name: "sqlite3.wasm", HostFrames: true}))
+	sqlite3.Binary, sqlite3.CompileContext = profiler.Wasm(), profiler.Context(context.Background())
+	recording := must(profiler.Start(sampler.Options{Interval: sampler.Exact}))
+
+	db := must(sqlite3.Open(":memory:"))
+	closesItsStatements(db)
+	forgetsItsStatements(db)
+	for _, f := range must(recording.Stop()).Rank() {
+		if strings.HasSuffix(f.Name, "ItsStatements") {
+			fmt.Println(f.Name[strings.LastIndex(f.Name, ".")+1:], "holds over 500 bytes for each:", f.Total.Bytes > 500*1000)
+		}
+	}
+}
