@@ -140,3 +140,32 @@ func ExampleProfiler_Collect() {
 	fmt.Println(profile.Rank()[0].Name, profile.Root.Total().Bytes/1008, profile.Warnings)
 	// Output: heap/leak 1000 []
 }
+
+// A group has several modules in one recording.
+func ExampleGroup() {
+	ctx := context.Background()
+	runtime := wazero.NewRuntime(ctx)
+	wasm, err := os.ReadFile("../../testdata/reactor.wasm")
+	check(err)
+
+	group := wazeroheap.NewGroup()
+	recording, err := group.Start(sampler.Options{Interval: sampler.Exact})
+	check(err)
+	for i, name := range []string{"billing.wasm", "search.wasm"} {
+		profiler, err := group.Add(wasm, wazeroheap.Config{Name: name})
+		check(err)
+		plugin, err := runtime.InstantiateWithConfig(profiler.Context(ctx), profiler.Wasm(), wazero.NewModuleConfig().WithName(name))
+		check(err)
+		_, err = plugin.ExportedFunction("keep").Call(ctx, uint64(i+1), 1000)
+		check(err)
+	}
+
+	profile, err := recording.Stop()
+	check(err)
+	for _, f := range profile.Rank() {
+		fmt.Println(f.Module, f.Name, f.Self.Bytes)
+	}
+	// Output:
+	// search.wasm keep 2000
+	// billing.wasm keep 1000
+}

@@ -48,7 +48,7 @@ func main() {
 	closesItsStatements(db)
 	forgetsItsStatements(db)
 	for _, f := range must(recording.Stop()).Rank() {
-		if strings.HasSuffix(f.Name, "ItsStatements") {
+		if strings.HasSuffix(f.Name, "ItsStatements") && f.Total.Bytes > 10_000 { // the first statement also sets some things up
 			fmt.Println(f.Name[strings.LastIndex(f.Name, ".")+1:], "holds over 500 bytes for each:", f.Total.Bytes > 500*1000)
 		}
 	}
