@@ -4,7 +4,6 @@ import (
 	"io/fs"
 
 	"github.com/heapsample/heapsample/internal/program"
-	"github.com/heapsample/heapsample/internal/runtimes"
 )
 
 // A plugin is JavaScript that runs in the agent beside the instances of some modules, such as
@@ -18,9 +17,19 @@ type plugin struct {
 	data func(*program.Program) any
 }
 
-// plugins has a row for each plug-in.
-var plugins = []plugin{
-	{"collected", runtimes.PluginFiles(), (*program.Program).PluginData},
+// plugins has those of the language runtimes, and then any others.
+var plugins = runtimePlugins()
+
+func runtimePlugins() (rows []plugin) {
+	for _, given := range program.Plugins() {
+		rows = append(rows, plugin{given.Name, given.Files, func(p *program.Program) any {
+			if p.Plugin != given {
+				return nil
+			}
+			return p.PluginData
+		}})
+	}
+	return rows
 }
 
 func pluginsFor(p *program.Program) map[string]any {

@@ -15,6 +15,8 @@ type Recognition struct {
 	// Runtime is never nil. For a language that has none, it does nothing.
 	Runtime runtimes.Runtime
 	runtimes.Traits
+	// Plugin is the runtime's plug-in, or nil. It runs for a module that has PluginData.
+	Plugin *runtimes.Plugin
 
 	// refusal says why the module's runtime is not understood, if it is not.
 	refusal error
@@ -28,7 +30,7 @@ func Recognise(m *wasmbin.Module, names []string, opts allocator.Options) (*Reco
 		return nil, err
 	}
 	r := &Recognition{}
-	r.Runtime, r.refusal = findRuntime(survey)
+	r.Runtime, r.Plugin, r.refusal = findRuntime(survey)
 	if r.refusal != nil {
 		r.Runtime = runtimes.Plain{}
 		if len(opts.Hooks) > 0 {
@@ -47,13 +49,13 @@ func Recognise(m *wasmbin.Module, names []string, opts allocator.Options) (*Reco
 	return r, err
 }
 
-func findRuntime(survey *allocator.Survey) (runtimes.Runtime, error) {
-	for _, find := range finders {
-		if runtime, err := find(survey); runtime != nil || err != nil {
-			return runtime, err
+func findRuntime(survey *allocator.Survey) (runtimes.Runtime, *runtimes.Plugin, error) {
+	for _, language := range languages {
+		if runtime, err := language.find(survey); runtime != nil || err != nil {
+			return runtime, language.plugin, err
 		}
 	}
-	return runtimes.Plain{UsesMalloc: true}, nil
+	return runtimes.Plain{UsesMalloc: true}, nil, nil
 }
 
 // Missing returns an error that gives the cause and the remedy, unless the module's

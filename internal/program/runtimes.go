@@ -1,15 +1,31 @@
 package program
 
 import (
+	"slices"
+
 	"github.com/heapsample/heapsample/internal/runtimes"
 	"github.com/heapsample/heapsample/internal/runtimes/assemblyscript"
 	"github.com/heapsample/heapsample/internal/runtimes/golang"
 	"github.com/heapsample/heapsample/internal/runtimes/tinygo"
 )
 
-// finders has a row for each language runtime. The first to know a module has it.
-var finders = []runtimes.Finder{
-	golang.Find,
-	tinygo.Find,
-	assemblyscript.Find,
+// languages has a row for each language runtime. The first to know a module has it.
+var languages = []struct {
+	find runtimes.Finder
+	// plugin is nil if the runtime needs none under JavaScript.
+	plugin *runtimes.Plugin
+}{
+	{golang.Find, runtimes.CollectedPlugin},
+	{tinygo.Find, runtimes.CollectedPlugin},
+	{assemblyscript.Find, runtimes.CollectedPlugin},
+}
+
+// Plugins returns each plug-in that some runtime has.
+func Plugins() (plugins []*runtimes.Plugin) {
+	for _, language := range languages {
+		if language.plugin != nil && !slices.Contains(plugins, language.plugin) {
+			plugins = append(plugins, language.plugin)
+		}
+	}
+	return plugins
 }

@@ -3,23 +3,32 @@ package runtimes
 import (
 	"embed"
 	"io/fs"
-
-	"github.com/heapsample/heapsample/internal/ledger"
 )
 
-//go:embed agent
-var agentFiles embed.FS
-
-// PluginFiles returns the JavaScript agent's plug-in for the guests that PatchCollected patches.
-func PluginFiles() fs.FS {
-	files, _ := fs.Sub(agentFiles, "agent") // it fails only for a malformed name
-	return files
+// A Plugin is JavaScript that runs in the agent beside a runtime's instances. Attach and
+// Plugin in internal/jshost/agent/types.js say what it may do.
+type Plugin struct {
+	Name string
+	// Files has index.js at its top, and any modules that it requires.
+	Files fs.FS
 }
 
-// PluginData returns what that plug-in is told of a runtime, or nil if it is not for this one.
-func (t Traits) PluginData() any {
-	if t.Deaths != ledger.Collected {
-		return nil
-	}
-	return map[string]bool{"ownStacks": t.Code != nil, "reentrant": t.Reentrant}
+// NewPlugin returns the plug-in whose files are embedded in a folder named "agent".
+func NewPlugin(name string, files embed.FS) *Plugin {
+	folder, _ := fs.Sub(files, "agent") // it fails only for a malformed name
+	return &Plugin{name, folder}
+}
+
+//go:embed agent
+var collectedFiles embed.FS
+
+// CollectedPlugin is for the guests that PatchCollected patches. It takes a CollectedData.
+var CollectedPlugin = NewPlugin("collected", collectedFiles)
+
+// CollectedData is Traits in agent/index.js.
+type CollectedData struct {
+	// OwnStacks says that the guest sends a stack before each block.
+	OwnStacks bool `json:"ownStacks"`
+	// Reentrant says that a collection can be forced while the guest is calling its host.
+	Reentrant bool `json:"reentrant"`
 }

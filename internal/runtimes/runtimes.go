@@ -31,7 +31,6 @@ type Runtime interface {
 
 // Traits are the facts that the profiler needs of any runtime.
 type Traits struct {
-	// Deaths is Collected only for a runtime whose Patch calls PatchCollected.
 	Deaths ledger.Deaths
 	// Unseen says why the deaths of blocks cannot be seen, if they cannot.
 	Unseen string
@@ -50,8 +49,9 @@ type Traits struct {
 	// Code names the places in the language's own stacks, if it has them. Its Follower is then
 	// a StackReader.
 	Code stack.Code
-	// Reentrant says that a collection can be forced while the guest is calling its host.
-	Reentrant bool
+	// PluginData is what the runtime's Plugin is told of the module, as something that encodes
+	// to JSON. If it is nil, the plug-in does not run.
+	PluginData any
 	// Static is the size of its data and stack, if it knows better than the linker's symbols.
 	Static *tree.Part
 }

@@ -45,7 +45,7 @@ const minimal = `
 var errBetweenCalls = errors.New("AssemblyScript's minimal runtime can collect only between calls")
 
 func (c *collector) Traits() runtimes.Traits {
-	return runtimes.Traits{Deaths: ledger.Collected, Probes: []allocator.Hook{c.shown}, Reentrant: c.incremental}
+	return runtimes.Traits{Deaths: ledger.Collected, Probes: []allocator.Hook{c.shown}, PluginData: runtimes.CollectedData{Reentrant: c.incremental}}
 }
 
 func (c *collector) Patch(p *probe.Patcher) {

@@ -127,7 +127,7 @@ func (r *Runtime) Traits() runtimes.Traits {
 		Deaths:     ledger.Collected,
 		Probes:     r.shown[1:],
 		Code:       r,
-		Reentrant:  true,
+		PluginData: runtimes.CollectedData{OwnStacks: true, Reentrant: true},
 		Unhookable: "Go functions do not pass their arguments as wasm parameters",
 		Static:     &tree.Part{Bytes: int64(r.end), Certainty: tree.Exact},
 	}

@@ -126,7 +126,7 @@ func (s *search) findCollector(alloc uint32, minor int) runtimes.Runtime {
 		alloc: alloc, mark: mark, metadataAt: stored[len(stored)-2], blocksAt: stored[len(stored)-1],
 		coding: coding{nibbles: nibbles, headLast: minor >= headLastSince},
 	}
-	if s.m.Memory == nil || int64(max(c.metadataAt, c.blocksAt))+4 > int64(s.m.Memory.InitialSize()) {
+	if s.m.Memory == nil || int64(max(c.metadataAt, c.blocksAt))+4 > s.m.Memory.InitialSize() {
 		return runtimes.Unfollowed(errMismatch.Error())
 	}
 	c.shown = append(c.shown, allocator.Hook{Role: "collect", Func: mark, Name: s.Names()[mark], Evidence: "name: a collection is under way"})

@@ -28,7 +28,7 @@ const (
 )
 
 func (c *collector) Traits() runtimes.Traits {
-	return runtimes.Traits{Deaths: ledger.Collected, MayHideDeaths: true, Probes: c.shown}
+	return runtimes.Traits{Deaths: ledger.Collected, MayHideDeaths: true, Probes: c.shown, PluginData: runtimes.CollectedData{}}
 }
 
 func (c *collector) Patch(p *probe.Patcher) {
