@@ -153,7 +153,7 @@ func (g *browserGuest) watch(ctx context.Context, profiler *page.Profiler) (int,
 			g.terminal.show(g.host.SawWasm())
 			if wanted := g.host.Interval(); wanted != interval {
 				interval = wanted
-				go profiler.Retune()
+				profiler.Retune()
 			}
 		case <-enters:
 			profiler.Settle()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"time"
 )
 
@@ -63,4 +64,10 @@ func (b Browser) Page(url string, visit Visit) []PageState {
 		b.t.Fatalf("%v %q\n%s", err, result.Problems, &stderr)
 	}
 	return result.States
+}
+
+// Gallery returns the command of a Playwright script that starts a browser with a
+// debugging port, and clicks through testdata/pages/gallery.html at that URL.
+func (b Browser) Gallery(url string, port int) *exec.Cmd {
+	return exec.CommandContext(b.t.Context(), "node", filepath.Join(filepath.Dir(b.script), "gallery-check.mjs"), url, strconv.Itoa(port))
 }

@@ -33,7 +33,7 @@ func converse(t *testing.T, c *Conn) {
 		c.Ask(session, "Do.it", nil, func(_ json.RawMessage, err error) { got = append(got, err.Error()) })
 	}
 	c.Serve(func(e Event) { got = append(got, e.Method) })
-	if want := []string{"first", Skipped, "Do.it: refused", "Target.detachedFromTarget", ErrGone.Error(), "last"}; !slices.Equal(got, want) {
+	if want := []string{"first", "Do.it: refused", "Target.detachedFromTarget", ErrGone.Error(), "last"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if err := c.Call(t.Context(), "", "Too.late", nil, nil); !errors.Is(err, ErrGone) {

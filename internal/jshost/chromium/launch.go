@@ -63,7 +63,7 @@ func Launch(o Options) (*Browser, error) {
 	}
 	b := &Browser{folder: folder, exited: make(chan struct{}), silent: make(chan struct{})}
 	cmd := exec.Command(o.Path, arguments(o, folder, os.Geteuid())...)
-	cmd.Env = append(os.Environ(), "BREAKPAD_DUMP_LOCATION="+filepath.Join(folder, "crashes"))
+	cmd.Env = append(os.Environ(), environment(o, folder)...)
 	if err := b.start(cmd); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start the browser (%w); name another with --browser", err), os.RemoveAll(folder))
 	}
@@ -74,12 +74,26 @@ func arguments(o Options, folder string, user int) []string {
 	// A page that is kept for the Back button would go on holding its heaps.
 	args := append([]string{"--remote-debugging-pipe", "--user-data-dir=" + folder, "--disable-back-forward-cache"}, quietFlags...)
 	if o.Headless {
-		args = append(args, "--headless", "--mute-audio", "--autoplay-policy=no-user-gesture-required") // no one can click
+		args = append(args, "--headless", "--mute-audio", "--autoplay-policy=no-user-gesture-required", "--disable-popup-blocking") // no one can click
 	}
 	if user == 0 {
 		args = append(args, "--no-sandbox") // without which it refuses to run as root
 	}
 	return append(append(args, o.Flags...), "about:blank")
+}
+
+// environment keeps in the throwaway profile what the browser would leave elsewhere.
+func environment(o Options, folder string) []string {
+	variables := []string{"BREAKPAD_DUMP_LOCATION=" + filepath.Join(folder, "crashes")}
+	if o.Headless {
+		variables = append(variables, "PULSE_RUNTIME_PATH="+filepath.Join(folder, "sound"))
+	}
+	// The browser makes a socket in the temporary folder, and ends if its path is too long.
+	const longestFolder = 56
+	if runtime.GOOS == "linux" && len(os.TempDir()) > longestFolder {
+		variables = append(variables, "TMPDIR=/tmp")
+	}
+	return variables
 }
 
 func (b *Browser) start(cmd *exec.Cmd) error {

@@ -15,7 +15,7 @@ import (
 // or bounds a message, and the few commands used here need no more than this file.
 
 // maxMessage is the most bytes in a message from the browser. A page decides how
-// long some are, such as what it logs.
+// long some are, such as what it logs, and a longer one is skipped.
 const maxMessage = 16 << 20
 
 // ErrGone is the error of a command whose target or browser has ended.
@@ -39,13 +39,9 @@ type Params map[string]any
 type Event struct {
 	// Session is the attachment to the target that sent it, or "" for the browser.
 	Session string
-	// Method is [Skipped] in place of a message that was too long.
-	Method string
-	Params json.RawMessage
+	Method  string
+	Params  json.RawMessage
 }
-
-// Skipped is the Method of an Event that was too long to read.
-const Skipped = "skipped"
 
 // A Conn is a connection to a browser. It is safe for concurrent use.
 type Conn struct {
@@ -123,7 +119,6 @@ func (c *Conn) Serve(handle func(Event)) {
 	for {
 		data, err := c.transport.read()
 		if errors.Is(err, errTooLong) {
-			handle(Event{Method: Skipped})
 			continue
 		} else if err != nil {
 			break

@@ -56,7 +56,6 @@ func (p *Profiler) logged(t *target, entry logEntry) {
 	text := strings.Join(words, " ")
 	p.Console(text, entry.Type == "error" || entry.Type == "warning" || entry.Type == "assert")
 	if p.Until != "" && strings.Contains(text, p.Until) {
-		t.muted = true // the profile is of this moment
 		p.end(Printed)
 	}
 }

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/heapsample/heapsample/internal/jshost/chromium"
 )
-
-// A StatusError is the HTTP status of a page that its server calls an error.
-type StatusError int
-
-func (e StatusError) Error() string { return fmt.Sprintf("its server answers with status %d", int(e)) }
 
 // Open loads a page, and returns when the browser has begun to show it. A browser
 // that is not ours gets a new tab, unless one of its tabs already shows that page.
@@ -24,13 +20,32 @@ func (p *Profiler) Open(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
+	// A tab that moves to a new process before it has taken our commands gets them late.
+	if err := p.Browser.Call(ctx, session, "Runtime.evaluate", nothing, nil); err != nil {
+		return err
+	}
 	var navigation struct{ ErrorText string }
 	if err := p.Browser.Call(ctx, session, "Page.navigate", chromium.Params{"url": url}, &navigation); err != nil {
 		return err
 	} else if navigation.ErrorText != "" {
 		return errors.New(navigation.ErrorText)
 	}
+	if p.Unattended { // a user can see an error page, or log in
+		return p.checkStatus(ctx, session)
+	}
 	return nil
+}
+
+// checkStatus finds a page that its server has sent as an error.
+func (p *Profiler) checkStatus(ctx context.Context, session string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*replyLimit)
+	defer cancel()
+	var status struct{ Result struct{ Value int } }
+	params := chromium.Params{"expression": `performance.getEntriesByType("navigation")[0].responseStatus`, "silent": true}
+	if p.Browser.Call(ctx, session, "Runtime.evaluate", params, &status) == nil && status.Result.Value >= http.StatusBadRequest {
+		return fmt.Errorf("its server answers with status %d", status.Result.Value)
+	}
+	return nil // it may be too busy to say
 }
 
 func (p *Profiler) shows(url string) bool {

@@ -25,9 +25,6 @@ import (
 	"github.com/heapsample/heapsample/internal/jshost/web"
 )
 
-// replyLimit is how long to wait for a thread that may be stuck.
-const replyLimit = 2 * time.Second
-
 // Config says what to profile, and how to reach the user. Its functions may be called
 // on any goroutine, with text that a page has chosen.
 type Config struct {
@@ -100,13 +97,13 @@ func Start(ctx context.Context, config Config) (*Profiler, error) {
 		err = p.Browser.Call(ctx, "", "Target.setAutoAttach", autoAttach(browserFilter), nil)
 	}
 	switch {
-	case errors.Is(err, chromium.ErrGone) && p.Browser.LastWords() != "":
-		return nil, fmt.Errorf("the browser ended as it started, saying %.300q; name another with --browser", p.Browser.LastWords())
+	case errors.Is(err, chromium.ErrGone) && p.Browser.Launched():
+		return nil, fmt.Errorf("the browser ended as it started (%.300s); name another with --browser", cmp.Or(p.Browser.LastWords(), "it gave no reason"))
 	case err != nil:
 		return nil, fmt.Errorf("the browser does not answer as Chromium does (%w); use a recent Chrome, Chromium or Edge", err)
 	}
 	if !p.Browser.Launched() {
-		p.tellTargets("Runtime.evaluate", chromium.Params{"expression": "0"}) // so that the agent is in the open pages
+		p.eachTarget(func(t *target) { p.awaitIdle(t.session) }) // so that the open pages have their agents
 	}
 	return p, nil
 }
@@ -137,6 +134,7 @@ func (p *Profiler) handle(e chromium.Event) {
 	if t == nil {
 		return
 	}
+	t.heard++
 	switch e.Method {
 	case "Runtime.bindingCalled":
 		decode(e, t, p.bindingCalled)
@@ -191,7 +189,7 @@ func (p *Profiler) Settle() {
 }
 
 // Retune tells every agent the Host's interval.
-func (p *Profiler) Retune() { p.tellAgents(p.setInterval()) }
+func (p *Profiler) Retune() { p.notifyAgents(p.setInterval()) }
 
 func (p *Profiler) setInterval() string { return fmt.Sprintf("setInterval(%d)", p.interval()) }
 
@@ -210,11 +208,10 @@ func (p *Profiler) Finish() {
 	if p.Browser.Launched() {
 		return
 	}
-	p.tellAgents("leave()")
+	p.notifyAgents("leave()")
+	p.eachTarget(func(t *target) { p.awaitIdle(t.session) })
 	if ownTab != "" {
-		ctx, cancel := context.WithTimeout(context.Background(), replyLimit)
-		defer cancel()
-		_ = p.Browser.Call(ctx, "", "Target.closeTarget", chromium.Params{"targetId": ownTab}, nil) // it may have closed
+		p.call(replyLimit, "", "Target.closeTarget", chromium.Params{"targetId": ownTab})
 	}
 }
 

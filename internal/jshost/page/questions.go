@@ -170,8 +170,8 @@ func (p *Profiler) reply(r *realm, q question, text []byte) {
 		text = text[len(part):]
 		last = len(text) == 0
 		quoted, _ := json.Marshal(string(part)) // an answer is ASCII, so it may be cut anywhere
-		c := r.control(fmt.Sprintf("receive(%s, %s, %t)", id, quoted, last))
-		if p.Browser.Call(ctx, c.session, c.method, c.params, nil) != nil {
+		call := r.control(fmt.Sprintf("receive(%s, %s, %t)", id, quoted, last))
+		if p.Browser.Call(ctx, r.target.session, "Runtime.evaluate", call, nil) != nil {
 			return
 		}
 	}

@@ -1,15 +1,10 @@
 package page
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/heapsample/heapsample/internal/jshost"
-	"github.com/heapsample/heapsample/internal/jshost/chromium"
 	"github.com/heapsample/heapsample/internal/jshost/web"
 )
 
@@ -80,7 +75,7 @@ type bindingCall struct {
 }
 
 // bindingCalled takes a message from an agent: a question, which is a JSON object, or
-// lines of its event stream.
+// lines of its event stream. After a "+", they are the rest of a long message.
 func (p *Profiler) bindingCalled(t *target, call bindingCall) {
 	if call.Name != p.binding {
 		return
@@ -90,10 +85,11 @@ func (p *Profiler) bindingCalled(t *target, call bindingCall) {
 		p.asked(r, call.Payload)
 		return
 	}
-	if p.finished || t.muted || r.ignored || r.stream == nil && !p.openStream(r, call.Payload) {
+	if p.finished || r.ignored || r.stream == nil && !p.openStream(r, call.Payload) {
 		return
 	}
-	p.queue.add(len(call.Payload), func() { _, _ = r.stream.Write([]byte(call.Payload)) }) // it warns of damage itself
+	text := strings.TrimPrefix(call.Payload, "+")
+	p.queue.add(len(text), func() { _, _ = r.stream.Write([]byte(text)) }) // it warns of damage itself
 }
 
 func (p *Profiler) openStream(r *realm, first string) bool {
@@ -108,8 +104,7 @@ func (p *Profiler) openStream(r *realm, first string) bool {
 	}
 	r.ignored, r.stream = false, p.source(r.document).Open("page", p.place(r.document.url), "thread", r.thread)
 	if p.interval() != p.firstInterval {
-		c := r.control(p.setInterval())
-		p.Browser.Send(c.session, c.method, c.params)
+		p.Browser.Send(r.target.session, "Runtime.evaluate", r.control(p.setInterval()))
 	}
 	p.realms++
 	p.queue.add(0, p.dropLingering)
@@ -158,9 +153,7 @@ func (p *Profiler) endRealm(r *realm) {
 	ended := time.Now()
 	p.queue.add(0, func() {
 		time.Sleep(time.Until(ended.Add(closingTime)))
-		ctx, cancel := context.WithTimeout(context.Background(), replyLimit)
-		defer cancel()
-		_ = p.Browser.Call(ctx, "", "Browser.getVersion", nil, nil) // its answer follows what a busy browser has yet to report
+		p.call(replyLimit, "", "Browser.getVersion", nil) // its answer follows what a busy browser has yet to report
 		r.stream.End()
 		p.mu.Lock()
 		last := r.document.closed && !p.anyTab(func(d *document) bool { return !d.isBlank() })
@@ -185,82 +178,4 @@ func (p *Profiler) dropLingering() {
 	for _, r := range lingering {
 		r.stream.Drop()
 	}
-}
-
-// A command is one of several that are sent together.
-type command struct {
-	session, method string
-	params          chromium.Params
-}
-
-// control returns the command that calls one of the functions that agent/browser/index.js offers.
-func (r *realm) control(call string) command {
-	params := chromium.Params{"expression": `void globalThis[Symbol.for("heapsample")]?.` + call, "silent": true}
-	if r.target.holdsDocuments() {
-		params["contextId"] = r.context
-	}
-	return command{r.target.session, "Runtime.evaluate", params}
-}
-
-// tellAgents makes a call in every agent. A busy thread gets it late, or never.
-func (p *Profiler) tellAgents(call string) {
-	p.toEachTarget(func(t *target) (commands []command) {
-		for _, r := range t.realms {
-			commands = append(commands, r.control(call))
-		}
-		return commands
-	})
-}
-
-func (p *Profiler) tellTargets(method string, params chromium.Params) {
-	p.toEachTarget(func(t *target) []command { return []command{{t.session, method, params}} })
-}
-
-// catchUp returns when all that each thread has sent so far is recorded. Each target's
-// messages come in order, so any answer will do. These two commands interrupt a thread
-// that spins or waits. The asker, if there is one, is blocked and cannot answer.
-func (p *Profiler) catchUp(asker *target) {
-	p.toEachTarget(func(t *target) []command {
-		switch {
-		case t == asker:
-			return nil
-		case t.holdsDocuments():
-			return []command{{t.session, "Performance.getMetrics", nil}}
-		default:
-			return []command{{t.session, "Runtime.getIsolateId", nil}}
-		}
-	})
-	p.queue.drain()
-}
-
-// toEachTarget sends commands to the running targets, and waits a while for the answers.
-func (p *Profiler) toEachTarget(commandsFor func(*target) []command) {
-	var commands []command
-	p.mu.Lock()
-	for _, t := range p.targets {
-		if !t.crashed {
-			commands = append(commands, commandsFor(t)...)
-		}
-	}
-	p.mu.Unlock()
-	var unanswered sync.WaitGroup
-	for _, c := range commands {
-		unanswered.Add(1)
-		p.Browser.Ask(c.session, c.method, c.params, func(json.RawMessage, error) { unanswered.Done() })
-	}
-	answered := make(chan struct{})
-	go func() {
-		unanswered.Wait()
-		close(answered)
-	}()
-	select {
-	case <-answered:
-	case <-time.After(replyLimit):
-	}
-}
-
-// isGone reports whether a command failed only because its target has ended.
-func isGone(err error) bool {
-	return errors.Is(err, chromium.ErrGone) || strings.Contains(err.Error(), "not found") ||
-		strings.Contains(err.Error(), "closed") || strings.Contains(err.Error(), "terminated")
 }

@@ -40,8 +40,8 @@ type target struct {
 	realms map[int]*realm // by execution context
 	// lastFrame is the frame that has navigated last, whose context is announced next.
 	lastFrame frame
-	// muted says that nothing more from the target is recorded.
-	muted bool
+	// heard counts its events.
+	heard int
 	// listing says that the scripts it reports were there before the agent.
 	listing bool
 	// releasing says that it is about to be told to let go of what it has logged.
@@ -165,6 +165,11 @@ func (p *Profiler) inject(t *target, method string, params chromium.Params) {
 			p.missed(t, err)
 		}
 	})
+}
+
+// isGone reports whether a command failed only because its target has ended.
+func isGone(err error) bool {
+	return slices.ContainsFunc([]string{"not found", "closed", "terminated"}, func(word string) bool { return strings.Contains(err.Error(), word) })
 }
 
 func (p *Profiler) missed(t *target, err error) {

@@ -1,5 +1,5 @@
 'use strict';
-// Asks Go a question, such as how to rewrite a module. The question goes out through the
+// Sends Go events, and asks it questions, such as how to rewrite a module. Both go out through the
 // debugger's binding. How the answer comes back depends on how the thread can wait:
 //
 //   "promise"  The thread goes on, and Go calls receive().
@@ -15,7 +15,7 @@ const realm = globalThis;
 const { XMLHttpRequest, setTimeout, clearTimeout } = realm;
 const { fromBase64, prototype: { toBase64 } } = /** @type {any} */ (Uint8Array);
 
-/** The most bytes of a module in one message. */
+/** The most bytes of a module, or characters of events, in one message. */
 const PART = 3 << 18;
 /** How many milliseconds to wait for a pause, and for an answer, before Go is taken to have gone. */
 const PAUSE_LIMIT = 20_000;
@@ -51,6 +51,12 @@ class Channel {
     this.#send = send;
     this.#path = path;
     this.#lost = lost;
+  }
+
+  /** Sends lines of the event stream, in parts if they are long. @param {string} lines */
+  tell(lines) {
+    this.#send(lines.slice(0, PART));
+    for (let at = PART; at < lines.length; at += PART) this.#send(`+${lines.slice(at, at + PART)}`);
   }
 
   /** @param {Question} question @param {Uint8Array} wasm */
@@ -130,4 +136,5 @@ function shieldRequests(scope, path) {
 }
 
 exports.Channel = Channel;
+exports.encode = encode;
 exports.shieldRequests = shieldRequests;

@@ -3,7 +3,7 @@
 // before any script of the app's, and reaches it afterwards through a global with a symbol for a key.
 
 const { Agent } = require('../agent.js');
-const { Channel, shieldRequests } = require('./channel.js');
+const { Channel, encode, shieldRequests } = require('./channel.js');
 const { followMessages } = require('./messages.js');
 
 const CONTROLS = Symbol.for('heapsample');
@@ -47,7 +47,8 @@ function start(config) {
   };
   const agent = new Agent({
     name: () => name,
-    send,
+    send: (lines) => channel.tell(lines),
+    base64: encode,
     rewrite: (wasm, request) => accept(channel.askAndWait(about(wasm, request), wasm)),
     rewriteAsync: async (wasm, request) => accept(await channel.ask(about(wasm, request), wasm)),
     settle() {
