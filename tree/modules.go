@@ -41,6 +41,9 @@ func indexModules(profiles []*Profile) *moduleIndex {
 		p.Root.Walk(func(path []*Node) {
 			if n := path[len(path)-1]; n.Module != "" {
 				build := p.Builds[n.Module]
+				if n.Module == p.Module { // a group that has only one module so far
+					build = cmp.Or(build, p.Build)
+				}
 				m := module{strings.TrimSuffix(n.Module, buildTag(build)), build}
 				found[n.Module], x.placed[[2]string{n.Name, m.name}] = m, true
 			}

@@ -93,6 +93,7 @@ func TestCompareAcrossModules(t *testing.T) {
 		"unknown builds": {ofModule("a", "", twenty), ofModule("a", "1", twenty), "!" + twenty + " +0", "matched by index"},
 		"names alone":    {ofModule("a", "", twenty, "f"), ofModule("b", "", twenty, "f"), "b!" + twenty + " +10, !f +0, a!" + twenty + " -10", "not matched"},
 		"two builds":     {ofModule("a", "1", twenty, "f"), ofModule("a", "2", twenty, "f"), "a@2!" + twenty + " +10, !f +0, a@1!" + twenty + " -10", "not matched"},
+		"groups of one":  {ofModule("a", "1", "a!"+twenty), ofModule("a", "2", "a!"+twenty), "a@2!" + twenty + " +10, a@1!" + twenty + " -10", "not matched"},
 		"named builds":   {ofModule("old", "1", "f"), ofModule("new", "2", "f"), "!f +0", ""},
 		"groups":         {ofModule("", "", "a!f", "b!g"), ofModule("", "", "a!g", "b!f", "a!f"), "a!g +10, b!f +10, a!f +0, b!g -10", ""},
 		"moved":          {ofModule("", "", "a!f", "b!g"), ofModule("", "", "a!g", "b!f"), "a!g +10, b!f +10, a!f -10, b!g -10", ""},

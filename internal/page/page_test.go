@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/heapsample/heapsample/internal/devtools"
 	"github.com/heapsample/heapsample/tree"
@@ -94,7 +95,7 @@ func awkwardPage() Page {
 	long := strings.Repeat("long", 200)
 	p := profileOf(map[string]int64{awkward + ";" + awkward: 5 << 20, long: 9 << 20})
 	frame := tree.Frame{Name: awkward, File: awkward + long, Line: 1, Module: awkward}
-	p.Root.Children[0].Frame.File, p.Root.Children[0].Frame.Module = frame.File, frame.Module
+	p.Root.Children[0].File, p.Root.Children[0].Module = frame.File, frame.Module
 	p.View, p.Module, p.Warnings = awkward, awkward+long, []string{awkward + long}
 	p.Failure = &tree.Failure{Size: 1 << 30, Stack: []tree.Frame{frame}}
 	p.Memory = &tree.Account{Size: 16 << 20, Live: tree.Part{Bytes: 14 << 20, Certainty: awkward}}
@@ -103,7 +104,7 @@ func awkwardPage() Page {
 }
 
 func TestNamesStayTextOnADarkPhone(t *testing.T) {
-	if text := written(t, awkwardPage()); strings.Contains(text, "<img") || strings.Count(text, "</script>") != 2 || strings.ContainsAny(text, "\x1b\xff") || strings.Contains(text, "%!") {
+	if text := written(t, awkwardPage()); strings.Contains(text, "<img") || strings.Count(text, "</script>") != 2 || strings.Contains(text, "\x1b") || !utf8.ValidString(text) || strings.Contains(text, "%!") {
 		t.Errorf("a name became markup:\n%s", text)
 	}
 	steps := []devtools.Step{{Row: 2, Across: 0.9}}

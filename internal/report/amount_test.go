@@ -123,6 +123,15 @@ func TestIntervalsAreTight(t *testing.T) {
 	}
 }
 
+func TestTimelineAboveItsMemorySaysSo(t *testing.T) {
+	for live, want := range map[int64]bool{100: false, 101: true} {
+		var picture strings.Builder
+		if err := TimelineSVG(&picture, "", tree.Timeline{Points: []tree.Point{{Live: live, Memory: 100}}}); err != nil || strings.Contains(picture.String(), "too high") != want {
+			t.Errorf("%d live bytes of 100 gave %v and\n%s", live, err, &picture)
+		}
+	}
+}
+
 func TestNoImpossibleFigureWithoutAWord(t *testing.T) {
 	const mib = 1 << 20
 	for _, c := range []struct {

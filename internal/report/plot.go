@@ -34,6 +34,15 @@ type Tick struct {
 	Label string
 }
 
+// Overshoot is a sentence on live bytes that are drawn above the size of memory, and
+// is otherwise empty.
+func Overshoot(t tree.Timeline) string {
+	if slices.ContainsFunc(t.Points, func(p tree.Point) bool { return p.Memory > 0 && p.Live > p.Memory }) {
+		return "Where the live bytes rise above linear memory, their estimate is too high."
+	}
+	return ""
+}
+
 // PlotOf lays out a timeline that has points.
 func PlotOf(t tree.Timeline) Plot {
 	var plot Plot

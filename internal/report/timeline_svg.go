@@ -61,6 +61,9 @@ func TimelineSVG(w io.Writer, title string, t tree.Timeline) error {
 	}
 	c.time = timeAxis(last)
 	c.name(chartLeft, 12, `font-size="16" font-weight="bold"`, title)
+	if note := Overshoot(t); note != "" {
+		c.label(chartLeft, c.y-10, "start", note)
+	}
 	switch {
 	case len(t.Points) == 0:
 		c.label(chartLeft, c.y, "start", "The recording has no points.")

@@ -30,7 +30,7 @@ func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
 		"larger_blocks": {30, 576717}, "huge_blocks": {3, 4 << 20},
 	}
 	r := newRig(t, wazero.NewRuntimeConfig(), "known")
-	sums, covered := map[string]tree.Estimate{}, map[string]float64{}
+	sums, covered, bounded := map[string]tree.Estimate{}, map[string]float64{}, map[string]float64{}
 	for first := 0; first < int(seeds); first += 10 {
 		recordings := startSeeds(r, first, 10)
 		module := r.instance("", "sizes")
@@ -39,6 +39,10 @@ func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
 				sums[f.Name] = sums[f.Name].Add(f.Self)
 				if s := sites[f.Name]; math.Abs(f.Self.Bytes-s.count*s.size) <= 2*f.Self.StdErr() {
 					covered[f.Name]++
+				}
+				low, high := f.Self.Bounds(interval)
+				if s := sites[f.Name]; low <= s.count*s.size && s.count*s.size <= high {
+					bounded[f.Name]++
 				}
 			}
 		}
@@ -49,7 +53,11 @@ func TestEstimatesAreUnbiasedAndErrorBarsCover(t *testing.T) {
 		truth, stdErr := s.count*s.size, s.size*math.Sqrt(s.count*(1-p)/p/seeds)
 		z := (sums[name].Bytes/seeds - truth) / stdErr
 		coverage := covered[name] / seeds
-		t.Logf("%s: %+.2f standard errors from the truth; the 95%% bar covers it in %.1f%% of runs", name, z, 100*coverage)
+		t.Logf("%s: %+.2f standard errors from the truth; two of them cover it in %.1f%% of runs, and the printed interval in %.1f%%",
+			name, z, 100*coverage, 100*bounded[name]/seeds)
+		if !testing.Short() && bounded[name] < 0.94*seeds {
+			t.Errorf("%s has a printed interval that is too narrow", name)
+		}
 		if math.Abs(z) > 4 || math.Abs(sums[name].Objects/seeds-s.count) > 4*stdErr/s.size {
 			t.Errorf("%s is biased", name)
 		}
