@@ -12,6 +12,8 @@ import (
 type audits struct {
 	firstStackPointer, base uint32
 	failures                uint64
+	// exited says that proc_exit has been called, which never gives the stack back.
+	exited bool
 	// sawBreak says that some move of the break has been reported.
 	sawBreak bool
 	// outsiders have been warned of.
@@ -30,15 +32,21 @@ type Moment struct {
 	OtherThreads int
 }
 
+// SetAddresses takes the values of the probes' exports StackPointer and Base, before the
+// instance runs. Each is 0 if the module lacks it.
+func (in *Instance) SetAddresses(stackPointer, base uint32) {
+	in.firstStackPointer, in.base = stackPointer, base
+}
+
 // Audit walks the allocator's chunks, checks the samples against them, and looks at the
-// stack pointer. It does nothing for a side module, whose main module has the allocator.
+// stack pointer. It does nothing if the allocator is that of another module on the memory.
 func (in *Instance) Audit(at Moment) {
 	p := in.program
-	if p.Borrows {
+	if p.Borrows || p.Unauditable() != "" && !in.thread.First() {
 		return
 	}
 	var stackLeak int64
-	if at.StackPointer != 0 && p.UsesMalloc && !p.Memory.Suspends && in.thread.First() {
+	if at.StackPointer != 0 && !in.exited && p.UsesMalloc && !p.Memory.Suspends && in.thread.First() {
 		stackLeak = max(0, int64(in.firstStackPointer)-int64(at.StackPointer))
 	}
 	switch {
@@ -100,6 +108,7 @@ func (in *Instance) auditFailure() {
 
 // exiting is the last chance to audit, since an exit closes the instance.
 func (in *Instance) exiting() {
+	in.exited = true
 	if in.machine != nil && in.heap.Outlasted() {
 		in.AuditHere(0)
 	}

@@ -29,9 +29,6 @@ type Place struct {
 	Labels []ledger.Label
 	// Scene describes the instance's events.
 	Scene Scene
-	// StackPointer and Base are the values of those exports of the probes, or 0 if the
-	// module lacks them.
-	StackPointer, Base uint32
 	// Mirror keeps the instance's limit and filter up to date. It is nil if the instance
 	// reports everything, or draws its own samples.
 	Mirror ledger.Mirror
@@ -71,7 +68,6 @@ type Instance struct {
 // Join adds an instance of a program, which must not have run yet.
 func Join(l *ledger.Ledger, p *program.Program, place Place) *Instance {
 	in := &Instance{machine: place.Machine, program: p, scene: place.Scene, size: place.Size}
-	in.firstStackPointer, in.base = place.StackPointer, place.Base
 	in.follower = p.Runtime.Follow(in)
 	in.stacks, _ = in.follower.(runtimes.StackReader)
 	in.thread = l.Join(ledger.Place{

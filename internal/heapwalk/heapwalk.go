@@ -103,6 +103,7 @@ type walker struct {
 func Walk(memory Memory, clues []int64, visit func(Chunk)) (Totals, error) {
 	w := &walker{reader: newReader(memory), visit: visit}
 	segments := append(findDlmalloc(w.reader, clues), findEmmalloc(w.reader, clues)...)
+	w.searching = false
 	err := w.walkAll(segments)
 	if err = cmp.Or(w.err, err); err != nil {
 		return Totals{}, err

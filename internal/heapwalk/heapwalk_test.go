@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"io"
 	"slices"
 	"testing"
 
@@ -164,32 +163,26 @@ func TestUnknownLayoutsAreNotCorrupt(t *testing.T) {
 	}
 }
 
-// counting counts the bytes that are read, and fails beyond a limit.
-type counting struct {
-	from        io.ReaderAt
-	read, limit int
-}
-
-func (c *counting) ReadAt(to []byte, at int64) (int, error) {
-	if c.read += len(to); c.read > c.limit {
-		return 0, io.ErrClosedPipe
-	}
-	return c.from.ReadAt(to, at)
-}
-
-func TestMemoryInAnotherProcess(t *testing.T) {
-	for _, name := range []string{"emcc4-dlmalloc", "emcc4-emmalloc"} {
+func TestSparseMemory(t *testing.T) {
+	for name, head := range map[string]int64{"emcc4-dlmalloc": 4, "emcc4-emmalloc": 0} {
 		g := start(t, "heaps/books-"+name)
 		g.call("churn", 3000)
-		want, _ := g.walk()
-		remote := &counting{from: bytes.NewReader(g.memory()), limit: int(want.End-want.Start) + 1<<20}
-		memory := heapwalk.Windowed(remote, g.memory().Size(), 16<<10)
-		if got, err := heapwalk.Walk(memory, g.clues, nil); err != nil || got != want {
+		want, chunks := g.walk()
+		// without returns all of memory but the two words around an address.
+		without := func(address int64) *heapwalk.Sparse {
+			memory := &heapwalk.Sparse{Length: g.memory().Size()}
+			for at := want.End &^ 7; at >= 0; at -= 8 {
+				if at != address&^7 {
+					memory.Add(append(binary.LittleEndian.AppendUint32(nil, uint32(at)), g.memory()[at:at+8]...))
+				}
+			}
+			return memory
+		}
+		if got, err := heapwalk.Walk(without(0), g.clues, nil); err != nil || got != want {
 			t.Errorf("%s: got %+v and %v, want %+v", name, got, err, want)
 		}
-		remote.read, remote.limit = 0, remote.read-1
-		if _, err := heapwalk.Walk(memory, g.clues, nil); !errors.Is(err, io.ErrClosedPipe) {
-			t.Errorf("%s: with a broken connection, got %v", name, err)
+		if _, err := heapwalk.Walk(without(chunks[9].Start+head), g.clues, nil); !errors.Is(err, heapwalk.ErrAbsent) {
+			t.Errorf("%s: a word that was not sent gives %v", name, err)
 		}
 	}
 }

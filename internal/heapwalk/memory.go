@@ -3,11 +3,11 @@ package heapwalk
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
 )
 
-// Memory is a linear memory that holds still. It may be in another process: apart
-// from the allocator's state and its list of segments, a walk reads in ascending order.
+// Memory is a linear memory that holds still, or a copy of the words that matter.
 type Memory interface {
 	Size() int64
 	// From returns the bytes from an address on, as many as is convenient, and at
@@ -24,28 +24,6 @@ func (b Bytes) Size() int64 { return int64(len(b)) }
 // From is part of Memory.
 func (b Bytes) From(address int64) ([]byte, error) { return b[address:], nil }
 
-// Windowed returns a memory of that size which is read a window at a time, as suits
-// a file or a connection.
-func Windowed(from io.ReaderAt, size int64, window int) Memory {
-	return &windowed{from, size, make([]byte, window)}
-}
-
-type windowed struct {
-	from   io.ReaderAt
-	size   int64
-	buffer []byte
-}
-
-func (w *windowed) Size() int64 { return w.size }
-
-func (w *windowed) From(address int64) ([]byte, error) {
-	window := w.buffer[:min(int64(len(w.buffer)), w.size-address)]
-	if n, err := w.from.ReadAt(window, address); n < len(window) {
-		return nil, err
-	}
-	return window, nil
-}
-
 const wordSize = 4
 
 // A reader reads words, and keeps the first error.
@@ -55,9 +33,13 @@ type reader struct {
 	start  int64 // of window
 	window []byte
 	err    error
+	// searching says that most reads are guesses, so that an absent word is no error.
+	searching bool
 }
 
-func newReader(memory Memory) *reader { return &reader{memory: memory, size: memory.Size()} }
+func newReader(memory Memory) *reader {
+	return &reader{memory: memory, size: memory.Size(), searching: true}
+}
 
 // word returns the word at an address. Outside the memory, and after an error, it
 // is 0, which is neither a size nor a pointer.
@@ -68,6 +50,10 @@ func (r *reader) word(address int64) int64 {
 		}
 		r.start = address
 		r.window, r.err = r.memory.From(address)
+		if r.searching && errors.Is(r.err, ErrAbsent) {
+			r.window, r.err = nil, nil
+			return 0
+		}
 		if r.err != nil || len(r.window) < wordSize {
 			r.window, r.err = nil, cmp.Or(r.err, io.ErrUnexpectedEOF)
 			return 0

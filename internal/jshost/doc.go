@@ -33,6 +33,7 @@
 //
 //	event KIND A B C BYTES INTERVAL STACK SIZE   a probe's event; zeros at the end are left out
 //	runtime WHAT A B BASE64                      from a plug-in, for its runtime's Go side
+//	audit STEP A B SIZE BASE64                   a step of an audit, as in audit.go
 //	born KEY BYTES INTERVAL STACK TYPE           an object of the second heap
 //	died KEY
 //	collection PHASE                             "begins", "ends", "current" or "stale"

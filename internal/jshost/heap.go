@@ -26,6 +26,8 @@ type heap struct {
 	leaving []*instance
 	// objects is the second heap, or nil.
 	objects *ledger.Heap
+	// audit is nil unless one is arriving.
+	audit *pendingAudit
 }
 
 // heapNamed returns a heap, which is new if no stream holds one of that name.

@@ -20,8 +20,9 @@ type instance struct {
 	module *module
 	heap   *heap
 	labels []ledger.Label
-	// used says that the ledger has heard of a call to the allocator.
-	used bool
+	// used says that the ledger has heard of a call to the allocator, since the last audit.
+	used              bool
+	firstStackPointer uint32
 	// objects is its thread in the second heap, or nil.
 	objects *ledger.Thread
 
@@ -86,6 +87,9 @@ func (s *Stream) readChange(kind string, r *record) {
 		c.trace, c.memorySize = s.stacks.readTrace(r), r.memorySize()
 	case "runtime":
 		c.Event, c.trace = core.Event{Kind: probe.Runtime, A: uint32(r.i32()), B: r.u32(), C: r.u32(), Data: r.bytes()}, noStack
+	case "audit":
+		c.Event = core.Event{A: r.u32(), B: r.u32(), C: r.u32()}
+		c.memorySize, c.Data = r.memorySize(), r.bytes()
 	case "born":
 		c.Event = core.Event{A: r.u32(), Size: uint64(r.memorySize()), DrawnAt: r.interval()}
 		c.trace, c.text = s.stacks.readTrace(r), r.text()
@@ -130,6 +134,11 @@ type change struct {
 }
 
 func (c *change) apply() {
+	if c.kind == "audit" {
+		c.applyAudit()
+		return
+	}
+	c.instance.heap.disturbAudit()
 	if c.kind != "event" && c.kind != "runtime" {
 		c.applyToObjects()
 		return

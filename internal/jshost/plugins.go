@@ -18,7 +18,7 @@ type plugin struct {
 }
 
 // plugins has those of the language runtimes, and then any others.
-var plugins = runtimePlugins()
+var plugins = append(runtimePlugins(), plugin{"audit", auditPlugin(), auditData})
 
 func runtimePlugins() (rows []plugin) {
 	for _, given := range program.Plugins() {

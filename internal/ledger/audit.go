@@ -109,6 +109,9 @@ func (h *Heap) watchForChange() {
 	}
 }
 
+// NoteEmptyBlock says that a request for no bytes has been given a block.
+func (h *Heap) NoteEmptyBlock() { h.emptyRequests.Add(1) }
+
 // Alone reports whether no other thread can be running in the heap's memory.
 func (t *Thread) Alone() bool {
 	t.heap.ledger.mu.Lock()

@@ -58,7 +58,6 @@ func (a *Allocation) now() int64 {
 // there was one. Only then does it call locate, and never with the ledger locked.
 func (t *Thread) Alloc(a Allocation, locate func() Origin) (sampled bool) {
 	if a.Size <= 0 {
-		t.heap.emptyRequests.Add(1)
 		return false
 	}
 	var origin Origin
@@ -104,9 +103,6 @@ func (t *Thread) AllocDrawn(a Allocation, drawnAt int64, origin Origin) {
 	t.heap.ledger.mu.Lock()
 	defer t.heap.ledger.unlock()
 	t.heap.noteUse()
-	if a.Size <= 0 {
-		t.heap.emptyRequests.Add(1)
-	}
 	if a.Size <= 0 || origin.Trace.Inner {
 		return
 	}

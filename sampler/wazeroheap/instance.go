@@ -56,7 +56,6 @@ func (p *Profiler) bind(module api.Module) {
 	}
 	defer in.resume(call{})
 	place := core.Place{Memory: wazeroref.MakeWeak(module.Memory()), Size: in.MemorySize(), Name: module.Name(), Scene: in, Machine: in}
-	place.StackPointer, place.Base = in.addressIn(probe.StackPointer), in.addressIn(probe.Base)
 	// The interpreter is Go code, so writing to it from another goroutine would be a data
 	// race. It reports everything instead, which costs it little.
 	mirror := newMirror(module, probed)
@@ -67,6 +66,7 @@ func (p *Profiler) bind(module api.Module) {
 		place.Mirror = mirror
 	}
 	in.core = core.Join(p.group.ledger, p.program, place)
+	in.core.SetAddresses(in.addressIn(probe.StackPointer), in.addressIn(probe.Base))
 	if !in.walker.Interpreted && p.hasCatchBug() {
 		p.program.Warn("the guest may have run wrongly, and leaked or freed what it should not: wazero's compiler " + catchbug.Effect +
 			"; use wazero.NewRuntimeConfigInterpreter")

@@ -54,6 +54,9 @@ class Guest {
     if (note.shared && !note.memoryImport) agent.heaps.made(this.memory);
     this.#heap = agent.heaps.open(this.memory, note.shared);
     this.#heap.first ??= this;
+    this.shared = note.shared;
+    /** Whether the memory is this thread's own, and did not come in a message. */
+    this.madeMemory = this.#heap.name.startsWith(`${agent.platform.name()}/`);
     if (!note.importsFilter) this.#heap.addFilter(this.added('filter'));
     this.#countdown = this.newCountdown('blocks');
     agent.events.send('instance', `${id},${quote(note.program)},${quote(this.#heap.name)},${+note.shared},${this.#size()}`);
@@ -93,6 +96,17 @@ class Guest {
     const limit = this.#countdown.limit(Number(this.added('allocated').value));
     if (limit === Infinity) this.added('limit').value = NO_LIMIT;
     else this.added('limit').value = BigInt(this.#used ? limit : -1);
+  }
+
+  /** Has the next allocation reported, whether it is sampled or not. */
+  reportNext() {
+    this.#used = false;
+    this.rearm();
+  }
+
+  /** Sends a step of an audit. @param {number} step @param {number} a @param {number} b @param {Uint8Array} [bytes] */
+  audit(step, a, b, bytes) {
+    this.#send('audit', `${step},${a},${b},${this.#size()},${bytes ? this.#agent.events.quoteBytes(bytes) : '""'}`);
   }
 
   /** Returns the site of a runtime's own frame, for Plugin.frames. @param {import('./types.js').Frame} frame */
@@ -210,7 +224,7 @@ class Guest {
       const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()}`;
       if (!failed) this.#heap.add(address);
       this.#send('event', fields);
-    } else if (move >= 0 || !this.#used) {
+    } else if (move >= 0 || !this.#used || bytes === 0) {
       this.#send('event', `${hook},${address},${old},${arena},${bytes}`);
     }
     this.#used ||= address !== 0;

@@ -1,0 +1,78 @@
+'use strict';
+// The agent's plug-in for audits. At each safe moment it sends Go the words of memory that a walk
+// of the allocator's chunks will read, and the stack pointer. The steps are those of ../audit.go.
+
+const { skim } = require('./skim.js');
+
+const START = 0;
+const BEGIN = 1;
+const WORDS = 2;
+const END = 3;
+
+// How the reading of the words has gone.
+const WHOLE = 0;
+const CHANGED = 1;
+const TOO_MANY = 2;
+
+/** The most entries in one record. */
+const PART = 3 << 17;
+/** So many failed requests are audited, and then only those whose number is a power of two. */
+const FAILURES = 8;
+/** After an audit that takes longer than this many milliseconds, the app gets ten times as long to itself. */
+const SLOW = 50;
+const { now } = Date;
+
+/**
+ * @typedef {object} Data
+ * @property {number[] | null} clues Addresses near the allocator's state, counted from the export "base".
+ * @property {number} break The address of sbrk's break, or 0.
+ */
+
+/**
+ * @param {import('../agent/guest.js').Guest} guest
+ * @param {Data} data
+ * @returns {import('../agent/types.js').Plugin}
+ */
+function attach(guest, data) {
+  if (!guest.madeMemory) return {}; // one thread audits for all
+  /** @param {string} name */
+  const address = (name) => guest.added(name)?.value >>> 0;
+  const clues = data.clues?.map((clue) => clue + address('base'));
+  let failures = 0;
+  let restUntil = 0;
+  guest.audit(START, address('stack'), address('base'));
+
+  /** Other threads cannot be held, so their memory is read twice, to see that it stayed the same. @param {number[]} near */
+  const sendWords = (near) => {
+    const entries = skim(guest.memory.buffer, near, data.break);
+    if (!entries) return TOO_MANY;
+    if (guest.shared) {
+      const again = skim(guest.memory.buffer, near, data.break);
+      if (again?.length !== entries.length || again.some((word, i) => word !== entries[i])) return CHANGED;
+    }
+    for (let at = 0; at < entries.length; at += PART) {
+      const part = entries.subarray(at, at + PART);
+      guest.audit(WORDS, 0, 0, new Uint8Array(part.buffer, part.byteOffset, part.byteLength));
+    }
+    return WHOLE;
+  };
+
+  return {
+    before(moment) {
+      const start = now();
+      if (moment === 'failure' && ++failures > FAILURES && (failures & (failures - 1)) !== 0) return;
+      if (moment !== 'end' && start < restUntil) return;
+      try {
+        guest.audit(BEGIN, 0, 0);
+        const outcome = clues ? sendWords(clues) : WHOLE;
+        guest.audit(END, moment === 'failure' || guest.running() ? 0 : address('stack'), outcome);
+        guest.reportNext(); // the audit lapses then
+      } catch (error) {
+        if (!(error instanceof RangeError)) throw error; // with no room in memory or on the stack, there is no audit
+      }
+      if (now() - start > SLOW) restUntil = now() + 10 * (now() - start);
+    },
+  };
+}
+
+exports.attach = attach;
