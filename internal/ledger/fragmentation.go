@@ -36,8 +36,19 @@ func (rec *record) seemsMuchFree() bool {
 
 // noteGrowth comes before the allocator's growth is entered.
 func (rec *record) noteGrowth(bytes int64) {
-	if !rec.fragmentation.refuted && rec.seemsMuchFree() {
-		rec.fragmentation.grown += bytes
+	switch f := &rec.fragmentation; {
+	case !rec.seemsMuchFree():
+		f.refuted = false
+		f.dropSuspicion()
+	case !f.refuted:
+		f.grown += bytes
+	}
+}
+
+// dropSuspicion forgets growth that no walk has borne out. It may have been noise in the samples.
+func (f *fragmentation) dropSuspicion() {
+	if f.gaps == 0 {
+		f.grown = 0
 	}
 }
 
@@ -71,9 +82,7 @@ func (h *Heap) BeforeGrowth(size int64, books func() (Books, bool)) {
 	for _, rec := range h.records {
 		f := &rec.fragmentation
 		f.refuted = err != nil || !fragmented(totals)
-		if f.gaps == 0 {
-			f.grown = 0 // it was only suspected, and no walk has borne it out
-		}
+		f.dropSuspicion()
 		if !f.refuted && totals.GapBytes > f.gaps {
 			f.gaps, f.largestGap = totals.GapBytes, totals.LargestGap
 		}
