@@ -28,7 +28,7 @@ import (
 // This is the one test of pages that -short keeps whole.
 func TestEveryPlaceInAPage(t *testing.T) {
 	policy := "default-src 'none'; script-src http://127.0.0.1:* http://localhost:* 'wasm-unsafe-eval'; worker-src 'self' blob:; frame-src *; " +
-		"connect-src http://127.0.0.1:*/heap.wasm http://localhost:*/heap.wasm"
+		"connect-src http://127.0.0.1:*/heap.wasm http://localhost:*/heap.wasm http://127.0.0.1:*/shared.wasm"
 	// A service worker's own fetches are under its policy.
 	service := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy+" 'self' http://localhost:*")
@@ -42,11 +42,11 @@ func TestEveryPlaceInAPage(t *testing.T) {
 	}
 	p := o.profile("places")
 	expectNoWarnings(t, p)
-	expectBlocks(t, p, 1000, 1001, 2000, 2001, 3000, 3001, 4000, 4001, 5000, 5001, 6000, 6001, 7000, 7001, 8000, 8001, 9000, 9001, 10000, 10001, 11000)
+	expectBlocks(t, p, 1000, 1001, 2000, 2001, 3000, 3001, 4000, 4001, 5000, 5001, 6000, 6001, 7000, 7001, 8000, 8001, 9000, 9001, 10000, 10001, 11000, 12000)
 	worker := `worker \d \(worker.js\)`
 	threads := []string{
 		1: `service worker 1 \(service.js\)`, "main", "frame " + site + "/frame.html", "frame " + other + "/frame.html", "frame " + site + "/frame.html",
-		worker, worker, `worker \d`, `shared worker 1 \(worker.js\)`, "worklet 1", worker,
+		worker, worker, `worker \d`, `shared worker 1 \(worker.js\)`, "worklet 1", worker, "main",
 	}
 	for _, s := range p.Samples {
 		if want := threads[s.Size/1000]; !regexp.MustCompile("^"+want+"$").MatchString(s.Labels["thread"]) || s.Labels["page"] != site+"/places.html" {

@@ -22,6 +22,9 @@ type Files struct {
 	Locate func(wasm []byte, request Request) string
 	// Rename may be nil. It returns how the file of a script's frame is shown.
 	Rename func(url string) string
+	// Fleeting says that the files may be gone when a profile needs them, as a test's server is.
+	// Each script is then read as soon as a stack names it.
+	Fleeting bool
 }
 
 // A Source is the agents that have the same Files: all of Node's, or those of one origin.
@@ -58,6 +61,13 @@ func (s *Source) site(frame stack.Code, textBytes int) *stack.Site {
 		s.sites[frame], s.siteBytes = stack.NewSite(frame, 0, role), s.siteBytes+textBytes+overhead
 	}
 	return s.sites[frame]
+}
+
+func (s *Source) scriptSite(f scriptFrame) *stack.Site {
+	if s.files.Fleeting && !f.isEngine() {
+		s.resolver.Prefetch(f.URL)
+	}
+	return s.site(f, len(f.Name)+len(f.URL))
 }
 
 // A scriptFrame is a call in JavaScript. Its source map is read when a profile first needs it.

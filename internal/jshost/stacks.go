@@ -36,7 +36,7 @@ func (s *Stream) readSite(kind string, r *record) {
 	case "script":
 		f := scriptFrame{s.source, script.Site{Name: r.text(), URL: r.text()}}
 		f.Call, f.Start = script.Position{Line: r.line(), Column: r.line()}, script.Position{Line: r.line(), Column: r.line()}
-		site = func() *stack.Site { return s.source.site(f, len(f.Name)+len(f.URL)) }
+		site = func() *stack.Site { return s.source.scriptSite(f) }
 	default:
 		f := plainFrame{name: r.text(), file: r.text(), line: r.line(), functionLine: r.line(), plumbing: r.flag()}
 		site = func() *stack.Site { return s.source.site(f, len(f.name)+len(f.file)) }

@@ -23,3 +23,11 @@ export async function holdTwice(size, bytes) {
   hold(bytes ? (await WebAssembly.instantiate(bytes)).instance.exports : await load(), size);
   hold(loadAtOnce(bytes ?? await fetchBytes()), size + 1);
 }
+
+// takeOver frees the block that another thread has left in a shared memory, and leaves one for the next.
+export function takeOver({ module, memory, block }) {
+  const heap = new WebAssembly.Instance(module, { env: { memory } }).exports;
+  kept.push(heap);
+  heap.drop_block(block);
+  return { module, memory, block: heap.keep_block(12000) };
+}

@@ -1,5 +1,5 @@
 // Leaves blocks of a size of its own in each place that can run wasm. The query is the other origin.
-import { fetchBytes, holdTwice } from './heap.js';
+import { fetchBytes, holdTwice, takeOver } from './heap.js';
 
 const answer = (port) => new Promise((resolve) => (port.onmessage = (event) => resolve(event.data)));
 
@@ -30,11 +30,22 @@ async function inServiceWorker(size) {
   return answer(navigator.serviceWorker);
 }
 
-async function inWorklet(size) {
+async function inWorklet(size, shared) {
   const context = (globalThis.audio = new AudioContext());
   await context.audioWorklet.addModule('worklet.js');
-  globalThis.node = new AudioWorkletNode(context, 'holder', { processorOptions: { size, bytes: await fetchBytes() } });
+  globalThis.node = new AudioWorkletNode(context, 'holder', { processorOptions: { size, shared, bytes: await fetchBytes() } });
   return answer(globalThis.node.port);
+}
+
+// A shared memory goes from thread to thread, each time in another way.
+async function handOver() {
+  let shared = await inWorker('worker.js', { shared: { module: await WebAssembly.compileStreaming(fetch('shared.wasm')) } });
+  const { port1, port2 } = new MessageChannel();
+  new Worker('worker.js', { type: 'module' }).postMessage({ channel: port2 }, [port2]);
+  port1.postMessage({ shared });
+  shared = await inWorklet(10000, await answer(port1));
+  if (Object.keys(shared).length !== 3) throw new Error(`the message has ${Object.keys(shared)}`);
+  takeOver(shared);
 }
 
 const blob = new Blob([`import "${new URL('worker.js', location)}";`], { type: 'text/javascript' });
@@ -47,7 +58,7 @@ await Promise.all([
   inWorker('worker.js', { size: 6000, nested: { size: 7000 } }),
   inWorker(URL.createObjectURL(blob), { size: 8000 }),
   inSharedWorker(9000),
-  inWorklet(10000),
+  handOver(),
   inWorker('worker.js', { size: 11000, module: await WebAssembly.compile(await fetchBytes()) }),
 ]);
 console.log(`done, isolated: ${crossOriginIsolated}`);

@@ -119,7 +119,7 @@ func (p *Profiler) source(d *document) *jshost.Source {
 		origin = ""
 	}
 	if p.sources[origin] == nil {
-		files := jshost.Files{Read: web.NewOrigin(origin).Read, Rename: p.rename}
+		files := jshost.Files{Read: web.NewOrigin(origin).Read, Rename: p.rename, Fleeting: true}
 		if p.Folder != nil && origin == web.OriginOf(p.Folder.URL) {
 			files.Read = p.Folder.Read // which outlasts the server
 		}

@@ -21,6 +21,8 @@ const (
 	cacheSize   = 256 << 20
 	cacheLength = 4096
 	maxWarnings = 10
+	// maxPrefetched bounds the scripts that are read ahead of need.
+	maxPrefetched = 1024
 )
 
 // A Position is a line and a column. Both count from 1, and the column counts
@@ -48,6 +50,10 @@ type Resolver struct {
 	size     int
 	uses     uint64
 	warnings []string
+
+	// prefetching guards prefetched apart from the rest, since mu is held during a read.
+	prefetching sync.Mutex
+	prefetched  map[string]bool
 }
 
 // A script without a usable source map has neither text nor sourceMap.
@@ -61,7 +67,7 @@ type script struct {
 // NewResolver returns a Resolver that gets every script and map from read, by URL
 // or path. Scripts name their own maps, so read decides what may be read.
 func NewResolver(read func(url string) ([]byte, error)) *Resolver {
-	return &Resolver{read: read, scripts: map[string]*script{}}
+	return &Resolver{read: read, scripts: map[string]*script{}, prefetched: map[string]bool{}}
 }
 
 // Frame returns a site's frame in the original source, or in the script where no
@@ -91,6 +97,17 @@ func (r *Resolver) Frame(site Site, byLine bool) tree.Frame {
 		frame.File, frame.Line, frame.Column = file, 0, 0
 	}
 	return frame
+}
+
+// Prefetch starts to read a script and its map, and returns at once.
+func (r *Resolver) Prefetch(url string) {
+	r.prefetching.Lock()
+	defer r.prefetching.Unlock()
+	if r.prefetched[url] || len(r.prefetched) == maxPrefetched {
+		return
+	}
+	r.prefetched[url] = true
+	go r.Frame(Site{URL: url}, false)
 }
 
 // Warnings names the source maps that were read and could not be used. A map that

@@ -184,3 +184,17 @@ func FuzzFrame(f *testing.F) {
 		r.ExportNames("a.js", []string{"a", "b"})
 	})
 }
+
+func TestAPrefetchedScriptOutlastsItsServer(t *testing.T) {
+	served, read := mapped(`{"version": 3, "sources": ["a.ts"], "mappings": "AAAA"}`).read, make(chan string)
+	r := NewResolver(func(url string) ([]byte, error) {
+		read <- url // a read after the first two would wait for ever
+		return served(url)
+	})
+	r.Prefetch("http://h/a.js")
+	<-read
+	<-read
+	if got := frameAt(r, 1, 1); got.File != "http://h/a.ts" {
+		t.Errorf("got %v", got)
+	}
+}
