@@ -205,3 +205,20 @@ func TestDevToolsKeepsModulesApart(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestScriptThatLeaksIsNamed(t *testing.T) {
+	profile := func(clicked float64) string {
+		var b tree.Builder
+		for handler, bytes := range map[string]float64{"onLoad": 900, "onClick": clicked} {
+			stack := []tree.Frame{{Name: handler, File: "/app.js", Line: 7}, {Name: "glue", File: "/glue.js", Line: 2}, {Name: "api", Module: "m.wasm"}, {Name: "load", Module: "m.wasm"}}
+			b.Add(tree.Sample{Node: b.Node(stack), Estimate: tree.Estimate{Bytes: bytes, Objects: 1, Samples: 1}})
+		}
+		p := b.Profile()
+		p.View, p.Interval = tree.Live, 1
+		return saved(t, p)
+	}
+	before, after := profile(10), profile(110)
+	stdout, _ := reading(t, 0, "diff", before, after)
+	wantPhrases(t, stdout, "+100 B 910 B 1010 B load [m.wasm] most from glue glue.js:2 < onClick app.js:7")
+	wantPhrases(t, summaryOf(t, after), "1010 B load [m.wasm] most from glue glue.js:2 < onLoad app.js:7")
+}

@@ -70,12 +70,22 @@ func (c Comparison) WriteText(w io.Writer, u Units) {
 	if c.ByTotal {
 		g[0][0] = "total change"
 	}
+	var grown []tree.Frame
+	for _, f := range rows {
+		if f.Self.Net().Bytes > 0 && !f.Self.Noise() {
+			grown = append(grown, f.Frame)
+		}
+	}
+	callers := hostCallers(c.Diff.Growth.Root, grown)
 	for _, f := range rows {
 		change, mark := c.figure(f), ""
 		if change.Noise() {
 			mark, noisy = "noise", true
 		}
 		g = append(g, []string{u.signed(change.Net().Bytes), u.margin(change.Net()), mark, u.size(change.Before.Bytes), u.size(change.After.Bytes), frameLabel(f.Frame)})
+		if from := callers[f.Frame]; from != "" {
+			g = append(g, []string{"", "", "", "", "", from})
+		}
 	}
 	fmt.Fprintln(w)
 	g.write(w)

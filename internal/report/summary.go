@@ -98,15 +98,20 @@ func (s Summary) PrintNextSteps(w io.Writer) {
 func printSites(w io.Writer, p *tree.Profile) {
 	functions, precision := p.Rank(), PrecisionOf(p)
 	var amounts []string
+	var sites []tree.Frame
 	width := 22 // as in the account
 	for _, f := range functions[:min(len(functions), topSites)] {
 		if f.Self.Bytes > 0 {
-			amounts = append(amounts, precision.Amount(f.Self))
+			amounts, sites = append(amounts, precision.Amount(f.Self)), append(sites, f.Frame)
 			width = max(width, utf8.RuneCountInString(amounts[len(amounts)-1]))
 		}
 	}
-	for i, amount := range amounts {
-		fmt.Fprintf(w, "  %*s  %s\n", width, amount, located(functions[i].Frame))
+	callers := hostCallers(p.Root, sites)
+	for i, site := range sites {
+		fmt.Fprintf(w, "  %*s  %s\n", width, amounts[i], located(site))
+		if from := callers[site]; from != "" {
+			fmt.Fprintf(w, "  %*s  %s\n", width, "", from)
+		}
 	}
 }
 
@@ -126,7 +131,7 @@ func printLeads(w io.Writer, p *tree.Profile) {
 func ThroughWrappers(names []string) string {
 	text := "nearly all of it comes through " + shortName(tree.Frame{Name: names[0]})
 	if len(names) > 1 {
-		text += " and " + countOf(int64(len(names)-1), "more wrapper")
+		text += " and " + countOf(int64(len(names)-1), "more function")
 	}
 	return text
 }
