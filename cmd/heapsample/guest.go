@@ -58,7 +58,7 @@ const (
 
 // inputs has, for each kind of input, the function that makes its guest.
 var inputs = map[input]func(*run) guest{
-	moduleInput:  newWazeroGuest,
+	moduleInput:  newModuleGuest,
 	scriptInput:  newNodeGuest,
 	commandInput: newNodeGuest,
 	pageInput:    newBrowserGuest,
@@ -67,6 +67,7 @@ var inputs = map[input]func(*run) guest{
 // flagInputs lists the flags that apply only to some inputs.
 var flagInputs = map[string][]input{
 	"dir":        {moduleInput},
+	"engine":     {moduleInput},
 	"env":        {moduleInput},
 	"invoke":     {moduleInput},
 	"max-memory": {moduleInput},

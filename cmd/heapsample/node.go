@@ -62,7 +62,7 @@ func findCommand(ctx context.Context, name string, args []string) ([]string, err
 		return nil, fmt.Errorf("%s: %w; give a command, a script or a .wasm module", name, cause.Err)
 	}
 	if filepath.Base(path) == "node" {
-		_, err = node.Major(ctx, path)
+		err = node.CheckVersion(ctx, path)
 	}
 	return append([]string{name}, args...), err
 }
@@ -72,11 +72,7 @@ func scriptCommand(ctx context.Context, script string, args []string) ([]string,
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("%s: %w; give the path of a script", script, cause.Err)
 	}
-	path, err := node.Find()
-	if err == nil {
-		_, err = node.Major(ctx, path)
-	}
-	if err != nil {
+	if _, err := node.Find(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", script, err)
 	}
 	return append([]string{"node", "--", script}, args...), nil
@@ -94,13 +90,21 @@ func (g *nodeGuest) start(options sampler.Options) (*sampler.Recording, error) {
 	return recording, err
 }
 
-// run passes signals on, and waits: the app may take its time to end, or choose not to.
 func (g *nodeGuest) run(signals <-chan os.Signal) (int, error) {
-	cmd := g.launcher.Command(g.command[0], g.command[1:]...)
+	state, err := g.execute(g.command, signals)
+	if err != nil {
+		return 0, err
+	}
+	return g.ended(g.codeOf(state))
+}
+
+// execute passes signals on, and waits: the app may take its time to end, or choose not to.
+func (g *nodeGuest) execute(command []string, signals <-chan os.Signal) (*os.ProcessState, error) {
+	cmd := g.launcher.Command(command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = g.r.in, g.r.out, g.r.err
 	cmd.WaitDelay = time.Second // for streams that are not files, and that a process left behind keeps open
 	if err := cmd.Start(); err != nil {
-		return 0, noProfile{err}
+		return nil, noProfile{err}
 	}
 	g.launcher.Root(cmd.Process.Pid)
 	done := make(chan struct{})
@@ -119,18 +123,22 @@ func (g *nodeGuest) run(signals <-chan os.Signal) (int, error) {
 				_ = cmd.Process.Signal(received) // it fails only if the app has ended
 			}
 		case <-done:
-			return g.ended(cmd.ProcessState)
+			return cmd.ProcessState, nil
 		}
 	}
 }
 
-// ended returns the exit code, as a shell would give it.
-func (g *nodeGuest) ended(state *os.ProcessState) (int, error) {
-	g.launcher.Close()
-	code := state.ExitCode()
+// codeOf returns the exit code, as a shell would give it.
+func (g *nodeGuest) codeOf(state *os.ProcessState) int {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		code = g.r.stoppedBy(status.Signal())
+		return g.r.stoppedBy(status.Signal())
 	}
+	return state.ExitCode()
+}
+
+// ended records the last events. With no wasm among them, a command that has failed keeps its code.
+func (g *nodeGuest) ended(code int) (int, error) {
+	g.launcher.Close()
 	if g.host.SawWasm() {
 		return code, nil
 	}

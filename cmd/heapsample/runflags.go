@@ -32,6 +32,7 @@ type runFlags struct {
 	lines, plumbing, tracing  bool
 	dirs, env, hooks, symbols []string
 	invoke, cache             string
+	engine                    engineFlag
 	maxMemory                 sizeFlag
 	inspect                   inspectFlags
 	browser                   browserFlags
@@ -52,6 +53,7 @@ func newRunFlags(set *pflag.FlagSet) *runFlags {
 	set.StringArrayVar(&f.symbols, "symbols", nil, "take names and lines from a debug `file`, twin, source map or .symbols file")
 	set.StringArrayVar(&f.hooks, "hook", nil, "name an allocator's function, as `ROLE=FUNC` (see \"heapsample hooks --help\")")
 	set.BoolVar(&f.tracing, "tracing", false, "take events from Emscripten's tracing calls, not from the allocator")
+	set.Var(&f.engine, "engine", "run a module under wazero or node (default wazero, unless only Node can run it rightly)")
 	set.StringArrayVar(&f.dirs, "dir", nil, "give the guest a folder, as `HOST[:GUEST][:ro]`")
 	set.StringArrayVar(&f.env, "env", nil, "give the guest a variable, as `KEY=VALUE`")
 	set.StringVar(&f.invoke, "invoke", "", "call this `export`, with the guest arguments as its parameters")

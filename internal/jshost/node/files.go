@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -23,6 +24,9 @@ func localPath(name string) string {
 	}
 	return ""
 }
+
+// shownPath gives an ES module's file as a path, as CommonJS does.
+func shownPath(name string) string { return cmp.Or(localPath(name), name) }
 
 // readFile reads a script or its map, which must be an ordinary local file.
 func readFile(name string) ([]byte, error) {
@@ -66,7 +70,7 @@ func locate(wasm []byte, request jshost.Request) string {
 				continue
 			}
 			seen[folder] = true
-			file, folders := search(folder, wasm)
+			file, folders := search(folder, wasm, request.Scripts)
 			if file != "" {
 				return file
 			}
@@ -78,17 +82,21 @@ func locate(wasm []byte, request jshost.Request) string {
 }
 
 // search returns the file in a folder that holds a module, or else the folders to look in next.
-func search(folder string, wasm []byte) (file string, folders []string) {
+// Of equal files, it prefers one that has the name of a script.
+func search(folder string, wasm []byte, scripts []string) (file string, folders []string) {
+	stem := func(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 	entries, _ := os.ReadDir(folder) // what cannot be read is not searched
 	for _, e := range entries {
 		path := filepath.Join(folder, e.Name())
-		if e.IsDir() && !strings.HasPrefix(e.Name(), ".") && e.Name() != "node_modules" {
+		namesake := slices.ContainsFunc(scripts, func(script string) bool { return stem(script) == stem(path) })
+		switch {
+		case e.IsDir() && !strings.HasPrefix(e.Name(), ".") && e.Name() != "node_modules":
 			folders = append(folders, path)
-		} else if slices.Contains([]string{".wasm", ".so"}, filepath.Ext(path)) && holds(path, wasm) {
-			return path, nil
+		case slices.Contains([]string{".wasm", ".so"}, filepath.Ext(path)) && (file == "" || namesake) && holds(path, wasm):
+			file = path
 		}
 	}
-	return "", folders
+	return file, folders
 }
 
 func holds(path string, wasm []byte) bool {

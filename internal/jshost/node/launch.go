@@ -62,28 +62,29 @@ type settings struct {
 	PollMilliseconds int64  `json:"pollMilliseconds"`
 }
 
-// Find returns the user's Node, or an error if there is none.
-func Find() (string, error) {
+// Find returns the user's Node, or an error if there is none or it is too old.
+func Find(ctx context.Context) (string, error) {
 	path, err := exec.LookPath("node")
 	if err != nil {
 		return "", fmt.Errorf("there is no node on PATH; install Node %d or later", oldest)
 	}
-	return path, nil
+	return path, CheckVersion(ctx, path)
 }
 
-// Major returns the major version of a Node, or an error if it is too old.
-func Major(ctx context.Context, node string) (int, error) {
-	output, err := exec.CommandContext(ctx, node, "--version").Output()
+// CheckVersion returns an error if a Node is too old.
+func CheckVersion(ctx context.Context, node string) error {
+	cmd := exec.CommandContext(ctx, node, "--version")
+	cmd.Env = append(os.Environ(), "NODE_OPTIONS=") // a fault there is for the app's own Node to report
+	output, err := cmd.Output()
 	if err != nil {
-		return 0, fmt.Errorf("%s --version failed (%w); put Node %d or later first on PATH", node, err, oldest)
+		return fmt.Errorf("%s --version failed (%w); put Node %d or later first on PATH", node, err, oldest)
 	}
 	version := strings.TrimSpace(string(output))
 	first, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), ".")
-	major, _ := strconv.Atoi(first)
-	if major < oldest {
-		return 0, fmt.Errorf("%s is Node %.20s, which is too old; put Node %d or later first on PATH", node, version, oldest)
+	if major, _ := strconv.Atoi(first); major < oldest {
+		return fmt.Errorf("%s is Node %.20s, which is too old; put Node %d or later first on PATH", node, version, oldest)
 	}
-	return major, nil
+	return nil
 }
 
 // A Launcher serves the agents of one run.

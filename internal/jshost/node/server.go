@@ -39,7 +39,9 @@ type server struct {
 	source   *jshost.Source
 	listener *net.UnixListener
 	root     atomic.Int64
-	running  sync.WaitGroup
+	// module is the path of the module that the user gave, if there is one.
+	module  atomic.Pointer[string]
+	running sync.WaitGroup
 
 	mu        sync.Mutex
 	closed    bool
@@ -71,9 +73,15 @@ type thread struct {
 
 func serve(host *jshost.Host, listener *net.UnixListener) *server {
 	s := &server{
-		host: host, source: host.NewSource(jshost.Files{Read: readFile, Locate: locate}), listener: listener,
+		host: host, listener: listener,
 		open: map[*thread]bool{}, processes: map[string]*process{}, scripts: map[string]int{},
 	}
+	s.source = host.NewSource(jshost.Files{Read: readFile, Rename: shownPath, Locate: func(wasm []byte, r jshost.Request) string {
+		if path := s.module.Load(); path != nil {
+			return *path
+		}
+		return locate(wasm, r)
+	}})
 	s.running.Go(s.accept)
 	return s
 }

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/host"
+	"github.com/heapsample/heapsample/internal/jshost/node"
+	"github.com/heapsample/heapsample/internal/program"
+	"github.com/heapsample/heapsample/internal/report"
+	"github.com/heapsample/heapsample/internal/symbol"
+	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/tree"
+)
+
+// engineFlag is "wazero", "node", or "" to choose by the module.
+type engineFlag string
+
+func (*engineFlag) Type() string     { return "engine" }
+func (e *engineFlag) String() string { return string(*e) }
+
+func (e *engineFlag) Set(text string) error {
+	if text != "wazero" && text != "node" {
+		return fmt.Errorf("there is no engine %q; use wazero or node", text)
+	}
+	*e = engineFlag(text)
+	return nil
+}
+
+// A moduleGuest is a .wasm module, in the engine that prepare chooses.
+type moduleGuest struct {
+	guest
+	r *run
+}
+
+func newModuleGuest(r *run) guest { return &moduleGuest{newWazeroGuest(r), r} }
+
+func (g *moduleGuest) refuseSnapshot() error {
+	if limiter, ok := g.guest.(snapshotLimiter); ok {
+		return limiter.refuseSnapshot()
+	}
+	return nil
+}
+
+// prepare takes Node if it is asked for, or if wazero's compiler is not for the module and Node is.
+func (g *moduleGuest) prepare(ctx context.Context) error {
+	r := g.r
+	if r.engine == "wazero" || r.engine == "" && !isRegular(r.path) { // what is read from a pipe is gone
+		return g.guest.prepare(ctx)
+	}
+	wasm, m, err := readModule(r.path)
+	if r.engine == "node" {
+		if err == nil {
+			err = g.useNode(ctx, wasm, m)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.path, err)
+		}
+		return nil
+	}
+	if err != nil {
+		return g.guest.prepare(ctx) // which says what is wrong
+	}
+	unfit := host.Unfit(m)
+	// Under wazero, heapsample supplies some of Emscripten's and AssemblyScript's imports too.
+	if _, others := host.BeyondWASI(m); unfit == nil || errors.Is(unfit, host.ErrCatchBug) && len(others) > 0 {
+		return g.guest.prepare(ctx)
+	}
+	reason, _, _ := strings.Cut(unfit.Error(), "; ")
+	notNode := g.useNode(ctx, wasm, m)
+	if notNode == nil {
+		r.say("using Node: %s", reason)
+		return nil
+	}
+	if err := g.guest.prepare(ctx); err != nil {
+		return errors.Join(err, fmt.Errorf("nor can Node be used: %w", notNode))
+	}
+	return nil
+}
+
+func readModule(path string) ([]byte, *wasmbin.Module, error) {
+	if !isRegular(path) {
+		return nil, nil, errors.New("there is no such file; give the path of a .wasm module")
+	}
+	wasm, err := os.ReadFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	m, err := wasmbin.Parse(wasm)
+	return wasm, m, err
+}
+
+// useNode checks all that can fail under Node, and only then changes the guest.
+func (g *moduleGuest) useNode(ctx context.Context, wasm []byte, m *wasmbin.Module) error {
+	r := g.r
+	config, err := r.hostConfig()
+	if err != nil {
+		return err
+	}
+	if err := node.CheckWASI(m, config); err != nil {
+		return err
+	}
+	if err := r.checkAllocator(m); err != nil {
+		return err
+	}
+	path, err := node.Find(ctx)
+	if err != nil {
+		return err
+	}
+	if err := node.Compiles(ctx, path, wasm); err != nil {
+		return fmt.Errorf("%s cannot compile the module (%w); a later version may", path, err)
+	}
+	scriptHost, err := r.newScriptHost(0, nodeAdvice)
+	if err != nil {
+		return err
+	}
+	if _, others := host.BeyondWASI(m); len(others) > 0 {
+		r.warn(fmt.Sprintf("%d imports cannot be supplied, and trap if called; the first is %s", len(others), others[0]))
+	}
+	g.guest = &wasiGuest{nodeGuest{r: r, host: scriptHost}, m, config}
+	return nil
+}
+
+// checkAllocator returns the reason why a module cannot be profiled as the flags ask, or nil.
+func (r *run) checkAllocator(m *wasmbin.Module) error {
+	files, _, err := symbol.Load(m, r.path, r.symbols)
+	if err != nil {
+		return err
+	}
+	symbols, err := symbol.New(m, files...)
+	if err != nil {
+		return err
+	}
+	found, err := program.Recognise(m, symbols.Names(), allocator.Options{Hooks: r.hooks, Tracing: r.tracing})
+	if err != nil || slices.Equal(r.views, viewsFlag{tree.Growth}) {
+		return err
+	}
+	return found.Missing()
+}
+
+// A wasiGuest is a module under Node's WASI. It ends as it would under wazero.
+type wasiGuest struct {
+	nodeGuest
+	module *wasmbin.Module
+	config host.Config
+}
+
+func (g *wasiGuest) run(signals <-chan os.Signal) (int, error) {
+	args, err := g.launcher.WASI(g.r.path, g.module, g.config)
+	if err != nil {
+		return 0, noProfile{err}
+	}
+	state, err := g.execute(append([]string{"node"}, args...), signals)
+	if err != nil {
+		return 0, err
+	}
+	ending, ok := g.launcher.Ending()
+	switch {
+	case !ok:
+		return g.ended(g.codeOf(state))
+	case ending.Refusal != "":
+		return 0, noProfile{fmt.Errorf("%s: cannot instantiate the module: %s", g.r.path, ending.Refusal)}
+	case ending.Trap != "":
+		g.r.say("the guest trapped: %s", ending.Trap)
+		for _, frame := range ending.Frames {
+			fmt.Fprintln(g.r.messages, "  at", report.Text(symbol.Demangle(frame)))
+		}
+		return g.ended(exitTrap)
+	case len(ending.Results) > 0:
+		g.r.say("%s returned %s", g.r.invoke, strings.Join(ending.Results, ", "))
+	}
+	return g.ended(int(ending.Code))
+}
