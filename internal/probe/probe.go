@@ -72,6 +72,9 @@ const (
 	Break
 	// Exit (status): proc_exit is about to be called.
 	Exit
+	// Resize (size wanted, or 0 afterwards): an import is asked to grow the memory. Only an
+	// agent hears of it, and takes it for a failure if the import throws.
+	Resize
 	// Alloc (address or 0, old address, arena, size), plus the index of a hook in
 	// the plan: that hook has failed, passed the Limit or followed a Move.
 	Alloc Kind = 0
@@ -111,6 +114,8 @@ type rewriter struct {
 	target Target
 	// offered holds the target's own exports.
 	offered []namedExport
+	// outerStart is a global, under an agent. See noteOuter.
+	outerStart uint32
 
 	m     *wasmbin.Module
 	hooks []allocator.Hook
@@ -149,6 +154,7 @@ func (t Target) Insert(m *wasmbin.Module, plan allocator.Plan, offsets bool, pat
 	r.addHelpers()
 	r.patch(plan.Suspects, patchers)
 	r.patchMemory(plan.Memory)
+	r.announceResizes(plan.Memory.Growers)
 	out := &Module{Hooks: map[uint32]*allocator.Hook{}, Filter: r.table}
 	for i := range hooks {
 		function, err := r.addHook(i)

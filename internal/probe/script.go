@@ -1,10 +1,9 @@
 package probe
 
 import (
-	"encoding/binary"
-	"math"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 )
 
@@ -13,7 +12,8 @@ type Target int
 
 // The targets. A JavaScript engine has no listeners, so there Event calls through a table, which
 // the agent fills from a shim. It passes Size and Allocated as floats, so that no BigInt is made,
-// and the result is the new Limit, or NaN to keep it.
+// and then whether an allocation is likely to be an inner one. The result is the new Limit, or NaN
+// to keep it.
 const (
 	// Listener is a host that listens on Event.
 	Listener Target = iota
@@ -45,6 +45,7 @@ const filterPages = 9
 
 // The instructions that only this target emits.
 const (
+	i64Eq          wasmbin.Op = 0x51
 	f64Eq          wasmbin.Op = 0x61
 	f64ConvertI64S wasmbin.Op = 0xb9
 	f64ConvertI64U wasmbin.Op = 0xba
@@ -52,7 +53,7 @@ const (
 )
 
 // outType is that of the agent's function.
-var outType = wasmbin.FuncType{Params: append(i32s(4), wasmbin.F64, wasmbin.F64), Results: []wasmbin.ValType{wasmbin.F64}}
+var outType = wasmbin.FuncType{Params: append(i32s(4), wasmbin.F64, wasmbin.F64, wasmbin.I32), Results: []wasmbin.ValType{wasmbin.F64}}
 
 // FitsScriptThreads reports whether a module can have that target: its one memory is shared and
 // imported, so that another import moves no index.
@@ -66,7 +67,9 @@ func FitsScriptThreads(m *wasmbin.Module) bool {
 //
 //	(if (global.get $bound) (then
 //	  (local.set $next (call_indirect $out (local.get $kind) (local.get $a) (local.get $b) (local.get $c)
-//	    (f64.convert_i64_u (local.get $size)) (f64.convert_i64_s (global.get $allocated)) (i32.const 0)))
+//	    (f64.convert_i64_u (local.get $size)) (f64.convert_i64_s (global.get $allocated))
+//	    (i64.eq (global.get $outerStart) (i64.sub (global.get $allocated) (i64.add (local.get $size) (i64.const -1))))
+//	    (i32.const 0)))
 //	  (if (f64.eq (local.get $next) (local.get $next)) (then
 //	    (global.set $limit (i64.trunc_sat_f64_s (local.get $next)))))))
 func (r *rewriter) addWayOut() *wasmbin.Writer {
@@ -76,6 +79,7 @@ func (r *rewriter) addWayOut() *wasmbin.Writer {
 	types.Add().FuncType(outType)
 	tables := r.section(wasmbin.TableSection)
 	out, bound := r.m.Tables+tables.Len(), r.addGlobal(wasmbin.I32)
+	r.outerStart = r.addGlobal(wasmbin.I64)
 	tables.Add().Type(wasmbin.FuncRef).Limits(wasmbin.Limits{Min: 1, Max: 1, HasMax: true})
 
 	r.offered = []namedExport{{Memory, wasmbin.KindMemory, 0}, {Out, wasmbin.KindTable, out}, {Bound, wasmbin.KindGlobal, bound}}
@@ -90,9 +94,60 @@ func (r *rewriter) addWayOut() *wasmbin.Writer {
 
 	w := withLocals(wasmbin.F64).GlobalGet(bound).If(wasmbin.Void)
 	w.LocalGet(0).LocalGet(1).LocalGet(2).LocalGet(3).LocalGet(size).Op(f64ConvertI64U).GlobalGet(r.allocated).Op(f64ConvertI64S)
+	w.GlobalGet(r.outerStart).GlobalGet(r.allocated).LocalGet(size).I64Const(-1).Op(wasmbin.I64Add, wasmbin.I64Sub, i64Eq)
 	w.I32Const(0).Op(wasmbin.CallIndirect).U32(signature).U32(out).LocalTee(next)
 	w.LocalGet(next).Op(f64Eq).If(wasmbin.Void).LocalGet(next).Op(i64TruncSatF64).GlobalSet(r.limit)
 	return w.Op(wasmbin.End, wasmbin.End)
+}
+
+// noteOuter lets an agent tell the usual inner allocation, such as calloc's call to malloc, without
+// capturing a stack. While a hook that calls another is running, $outerStart is one more than the count
+// was as it began, so the first block counted since is an inner one. A trap leaves the global set, but
+// then it misleads only about the next block.
+//
+//	entering:  (global.set $outerStart (i64.add (global.get $allocated) (i64.const 1)))
+//	leaving:   (global.set $outerStart (i64.const 0))
+func (s *site) noteOuter(w *wasmbin.Writer, entering bool) {
+	if s.target == Listener || !s.callsAllocator() {
+		return
+	}
+	if entering {
+		w.GlobalGet(s.allocated).I64Const(1).Op(wasmbin.I64Add)
+	} else {
+		w.I64Const(0)
+	}
+	w.GlobalSet(s.outerStart)
+}
+
+func (s *site) callsAllocator() bool {
+	if s.m.Funcs[s.Func].Body == nil {
+		return false
+	}
+	for in := s.m.Instrs(s.Func); in.Next(); {
+		isCallee := func(h allocator.Hook) bool { return h.Func == uint32(in.A) && h.Role.Allocates() }
+		if (in.Op == wasmbin.Call || in.Op == wasmbin.ReturnCall) && slices.ContainsFunc(s.hooks, isCallee) {
+			return true
+		}
+	}
+	return false
+}
+
+// announceResizes wraps the imports that grow the memory once more. By default Emscripten's throws
+// when it cannot, so malloc never returns to report the failure.
+//
+//	(call $event Resize (local.get $size))
+//	(call $import (local.get $size))
+//	(call $event Resize (i32.const 0))
+func (r *rewriter) announceResizes(growers []uint32) {
+	if r.target == Listener {
+		return
+	}
+	for _, f := range growers {
+		w := withLocals()
+		r.report(w, Resize, 0)
+		r.report(w.LocalGet(0).Call(r.redirect[f]), Resize)
+		r.wrapImport(f, w)
+	}
 }
 
 // ifSlotIsSet takes a slot from the stack, and leaves an if open.
@@ -118,58 +173,4 @@ func (r *rewriter) startsLate() bool {
 		}
 	}
 	return false
-}
-
-// Shims returns modules that make a wasm function of the agent's, best first. The first keeps the
-// guest from seeing that there was no room on the stack to enter the agent. The second is for an
-// engine that lacks those instructions.
-//
-//	(import "agent" "event" (func $event ...))
-//	(import "agent" "overflowed" (global $overflowed (mut i32)))
-//	(func (export "event") ...
-//	  (try (result f64) (do (call $event ...))
-//	    (catch_all (global.set $overflowed (i32.const 1)) (f64.const nan))))
-func Shims() [][]byte {
-	call := func(w *wasmbin.Writer) *wasmbin.Writer {
-		for i := range outType.Params {
-			w.LocalGet(uint32(i))
-		}
-		return w.Call(0)
-	}
-	guarded := call(withLocals().Op(wasmbin.Try).Type(wasmbin.F64)).Op(wasmbin.CatchAll).I32Const(1).GlobalSet(0)
-	guarded.Op(wasmbin.F64Const).Raw(binary.LittleEndian.AppendUint64(nil, math.Float64bits(math.NaN()))...).Op(wasmbin.End)
-	return [][]byte{shim(guarded), shim(call(withLocals()))}
-}
-
-func shim(body *wasmbin.Writer) []byte {
-	const mutable = 1
-	var types, imports, functions, exports, code wasmbin.Vector
-	types.Add().FuncType(outType)
-	imports.Add().Name("agent").Name("event").Raw(byte(wasmbin.KindFunc)).U32(0)
-	imports.Add().Name("agent").Name("overflowed").Raw(byte(wasmbin.KindGlobal)).Type(wasmbin.I32).Raw(mutable)
-	functions.Add().U32(0)
-	exports.Add().Export(wasmbin.Export{Name: "event", Kind: wasmbin.KindFunc, Index: 1})
-	code.Add().Sized(body.Op(wasmbin.End).Bytes)
-	return moduleOf(map[wasmbin.SectionID]*wasmbin.Vector{
-		wasmbin.TypeSection: &types, wasmbin.ImportSection: &imports, wasmbin.FunctionSection: &functions,
-		wasmbin.ExportSection: &exports, wasmbin.CodeSection: &code,
-	})
-}
-
-// TwoMemories returns a module that is valid in an engine that can run ScriptThreads.
-func TwoMemories() []byte {
-	var memories wasmbin.Vector
-	memories.Add().Limits(wasmbin.Limits{})
-	memories.Add().Limits(wasmbin.Limits{})
-	return moduleOf(map[wasmbin.SectionID]*wasmbin.Vector{wasmbin.MemorySection: &memories})
-}
-
-func moduleOf(sections map[wasmbin.SectionID]*wasmbin.Vector) []byte {
-	w := wasmbin.Writer{Bytes: []byte(wasmbin.Header)}
-	for _, id := range wasmbin.SectionOrder {
-		if entries := sections[id]; entries != nil {
-			w.Section(wasmbin.Section{ID: id, Data: entries.After(nil)})
-		}
-	}
-	return w.Bytes
 }

@@ -60,6 +60,7 @@ func (s *site) prologue(w *wasmbin.Writer) {
 		w.LocalGet(address).LocalSet(s.address)
 	}
 	s.saveSize(w)
+	s.noteOuter(w, true)
 	w.Block(s.returns)
 }
 
@@ -111,6 +112,7 @@ func (s *site) epilogue(w *wasmbin.Writer) {
 	}
 	w.Op(wasmbin.End)
 	result(wasmbin.LocalSet)
+	s.noteOuter(w, false)
 	s.saveAddress(w)
 	if _, ok := s.Size.Index(); !ok {
 		w.GlobalGet(s.allocated).LocalGet(s.size).Op(wasmbin.I64Sub).LocalSet(s.size)

@@ -19,6 +19,8 @@ class Agent {
   /** @type {WeakMap<object, object>} The exports of each instance, without the added ones. */
   ownExports = new WeakMap();
   stopped = false;
+  /** @type {(() => void) | undefined} Reports that an import was asked to grow a memory, and has not returned. */
+  unanswered;
   /** @type {WeakSet<object>} */
   #watched = new WeakSet();
   /** @type {Roster<Guest>} The guests that must be reached between their calls. */
@@ -70,12 +72,19 @@ class Agent {
 
   /** Lets the plug-ins act, and sends all that is left to send. @param {import('./types.js').Moment} moment */
   before(moment) {
+    this.reportUnanswered();
     for (const guest of this.#roster.members()) {
       if (guest.prepares) guest.before(moment);
     }
     if (this.#instances === 0) return;
     this.#reportFaults();
     this.events.flush();
+  }
+
+  reportUnanswered() {
+    const report = this.unanswered;
+    this.unanswered = undefined;
+    report?.();
   }
 
   /** Changes the interval. A guest that is not on the roster follows at its next sample. @param {number} interval */
@@ -146,9 +155,9 @@ class Agent {
     this.stacks.know(instance, note.program);
     const guest = new Guest(this, id, instance, exports, note);
     /** @type {Guest['event']} */
-    const event = (kind, a, b, c, bytes, count) => {
+    const event = (kind, a, b, c, bytes, count, likelyInner) => {
       try {
-        return guest.event(kind, a, b, c, bytes, count);
+        return guest.event(kind, a, b, c, bytes, count, likelyInner);
       } catch (error) {
         this.#fault = error;
         return SAME_LIMIT;

@@ -13,6 +13,9 @@ const MOVE = -2;
 const RELEASE = -3;
 const GROW = -4;
 const RUNTIME = -5;
+const RESIZE = -9;
+
+const PAGE = 65536;
 
 /** What memory.grow returns if it is refused. */
 const REFUSED = -1;
@@ -159,9 +162,12 @@ class Guest {
    * Handles a call from the probes, and returns the guest's new limit.
    * @param {number} kind @param {number} a @param {number} b @param {number} c
    * @param {number} bytes @param {number} count The bytes that the guest has allocated so far.
+   * @param {number} likelyInner 1 if the block seems to be one allocator's request to another.
    */
-  event(kind, a, b, c, bytes, count) {
-    if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count);
+  event(kind, a, b, c, bytes, count, likelyInner) {
+    if (kind === RESIZE && a === 0) this.#agent.unanswered = undefined;
+    else if (kind !== GROW) this.#agent.reportUnanswered();
+    if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count, likelyInner === 1);
     if (kind === FREE) {
       if (this.#heap.take(a)) this.#freed(a >>> 0);
     } else if (kind === MOVE) {
@@ -171,6 +177,8 @@ class Guest {
       }
     } else if (kind === GROW) {
       this.grew(a >>> 0, b, false);
+    } else if (kind === RESIZE) {
+      if (a !== 0) this.#asksToResize(a >>> 0);
     } else if (kind === RUNTIME) {
       this.#runtimeEvent(a, b, c);
     } else {
@@ -192,12 +200,22 @@ class Guest {
     else this.tell(what, a, b);
   }
 
+  /** Notes a request that has failed if the import does not return. @param {number} size */
+  #asksToResize(size) {
+    const pages = Math.max(Math.ceil((size - this.#size()) / PAGE), 1), stack = this.#stack();
+    this.#agent.unanswered = () => {
+      this.before('failure');
+      this.#send('event', `${GROW},${pages},${REFUSED >>> 0},0,0,0,${stack},${this.#size()}`);
+    };
+  }
+
   /**
    * Reports a request to grow the memory.
    * @param {number} pages @param {number} before The pages that there were, or REFUSED. @param {boolean} byScript
    */
   grew(pages, before, byScript) {
     if (before === REFUSED) {
+      if (this.#agent.unanswered) return; // Emscripten asks for more than it needs, and then for less
       if (!byScript) this.before('failure');
     } else if (before + pages > this.#heap.pagesReported) {
       this.#heap.pagesReported = before + pages;
@@ -210,8 +228,9 @@ class Guest {
   /**
    * @param {number} hook @param {number} address 0 if the request failed.
    * @param {number} old @param {number} arena @param {number} bytes @param {number} count
+   * @param {boolean} likelyInner
    */
-  #allocated(hook, address, old, arena, bytes, count) {
+  #allocated(hook, address, old, arena, bytes, count, likelyInner) {
     const failed = address === 0 && bytes > 0;
     const move = this.#moving.length > 0 ? this.#moving.lastIndexOf(old) : -1;
     if (move >= 0) {
@@ -219,7 +238,9 @@ class Guest {
       if (failed) this.#heap.add(old);
     }
     if (failed) this.before('failure');
-    const interval = address === 0 ? 0 : this.#countdown.sample(count, bytes);
+    let interval = address === 0 ? 0 : this.#countdown.sample(count, bytes);
+    // Go would drop it by its stack. The hint can be wrong once after a trap, so a large block is left to Go.
+    if (likelyInner && bytes < interval) interval = 0;
     if (interval > 0 || failed) {
       const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()}`;
       if (!failed) this.#heap.add(address);
