@@ -35,10 +35,15 @@ type inspectedRun struct {
 
 func startInspected(t *testing.T, args ...string) *inspectedRun {
 	t.Helper()
+	return startInspectedWith(t, nil, args...)
+}
+
+func startInspectedWith(t *testing.T, stdin io.Reader, args ...string) *inspectedRun {
+	t.Helper()
 	r := &inspectedRun{t: t, cmd: seededRun(t, args...), log: filepath.Join(t.TempDir(), "log")}
 	log, err := os.Create(r.log)
 	r.must(err)
-	r.cmd.Stdout, r.cmd.Stderr = log, log
+	r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = stdin, log, log
 	r.must(r.cmd.Start())
 	r.must(log.Close())
 	t.Cleanup(func() { _ = r.cmd.Wait() }) // the test's context has ended it by then

@@ -17,8 +17,8 @@ import (
 
 var runVerb = verb{
 	name:     "run",
-	operands: "MODULE [guest arguments...]",
-	summary:  "Run a WebAssembly module and write its heap profile",
+	operands: "MODULE | SCRIPT | PAGE | -- COMMAND [arguments...]",
+	summary:  "Run a module, a Node app or a page, and write its wasm heap profile",
 	example:  "heapsample run -interval 512k --dir . app.wasm input.txt",
 	ownsTail: true,
 	setup: func(flags *pflag.FlagSet) func(console, []string) error {

@@ -83,9 +83,6 @@ func addModules(text *strings.Builder, files fs.FS, pattern, folder string) erro
 		return err
 	}
 	for _, name := range names {
-		if strings.HasSuffix(name, ".test.js") {
-			continue
-		}
 		source, err := fs.ReadFile(files, name)
 		if err != nil {
 			return err

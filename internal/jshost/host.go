@@ -15,6 +15,9 @@ import (
 // mostWarnings bounds what a run may have to say, since a page chooses the texts.
 const mostWarnings = 100
 
+const allClosed = "nothing is live, because the engine has collected every memory, or the workers or pages that had them have ended; " +
+	"use --view peak, or call globalThis.heapsample?.snapshot('NAME') at the moment that matters"
+
 // Config says how a Host prepares modules, and where it reports.
 type Config struct {
 	// Symbols holds files of names and lines, by name. Each goes to the modules that it fits.
@@ -55,7 +58,7 @@ type Host struct {
 // New returns a Host that has yet to be started.
 func New(config Config) *Host {
 	return &Host{
-		config: config, ledger: ledger.New(ledger.Host{NoInstance: config.NoInstance}),
+		config: config, ledger: ledger.New(ledger.Host{NoInstance: config.NoInstance, AllClosed: allClosed}),
 		heaps: map[string]*heap{}, modules: newModules(),
 	}
 }

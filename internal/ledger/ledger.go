@@ -44,6 +44,8 @@ type Host struct {
 	Refresh func()
 	// NoInstance is the advice for a recording that has seen no heap.
 	NoInstance string
+	// AllClosed, unless it is empty, is the warning for a live view whose heaps have all closed.
+	AllClosed string
 }
 
 // A Ledger keeps the recordings of some programs.

@@ -22,7 +22,7 @@ const (
 type facts struct {
 	heaps, retiredHeaps, missedFrees int
 	sawAllocation, sawRefusal, late  bool
-	noInstance                       string // the host's advice
+	noInstance, allClosed            string // the host's advice
 	ofLabels                         []string
 
 	// anyCollected says that some heap is garbage-collected, anyEnded that a collection
@@ -35,7 +35,8 @@ type facts struct {
 func (r *Recording) facts() facts {
 	f := facts{
 		heaps: len(r.records), retiredHeaps: r.retiredHeaps, missedFrees: r.missedFrees,
-		sawAllocation: r.sawAllocation, sawRefusal: r.sawRefusal, noInstance: r.ledger.host.NoInstance, ofLabels: r.labels.warnings(),
+		sawAllocation: r.sawAllocation, sawRefusal: r.sawRefusal, noInstance: r.ledger.host.NoInstance, allClosed: r.ledger.host.AllClosed,
+		ofLabels: r.labels.warnings(),
 	}
 	for rec := range r.records {
 		f.late = f.late || rec.late
@@ -59,7 +60,7 @@ func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 			warn("memory did not grow, so the profile is empty")
 		}
 	case f.heaps == 0 && p.View == tree.Live:
-		warn("every instance has been closed, so nothing is live; take the profile earlier, or set KeepClosed")
+		warn("%s", cmp.Or(f.allClosed, "every instance has been closed, so nothing is live; take the profile earlier, or set KeepClosed"))
 	case !f.sawAllocation && f.sawRefusal:
 		warn("every request to the allocator failed, so the profile is empty; the oom view has the request")
 	case !f.sawAllocation:

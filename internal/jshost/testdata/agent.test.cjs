@@ -1,0 +1,94 @@
+// Tests of the agent's parts that need no module. The command's tests run the whole.
+const assert = require('node:assert/strict');
+const { test } = require('node:test');
+const { Countdown } = require('../agent/countdown.js');
+const { Events } = require('../agent/events.js');
+const { Heap, newSharedState } = require('../agent/heap.js');
+const { Stacks } = require('../agent/stacks.js');
+
+/** Allocates blocks of one size as a guest does, and returns the numbers of those that are sampled. */
+function sampled(pace, seed, bytes, blocks) {
+  const countdown = new Countdown(pace, seed), hits = [];
+  for (let block = 1, limit = countdown.limit(0); block <= blocks; block++) {
+    if (block * bytes <= limit) continue;
+    if (countdown.sample(block * bytes, bytes)) hits.push(block);
+    limit = countdown.limit(block * bytes);
+  }
+  return hits;
+}
+
+test('a block is sampled with the chance that Go weighs it by', () => {
+  const interval = 4096, blocks = 400_000;
+  for (const bytes of [16, 1000, 4096, 20_000]) {
+    const chance = 1 - Math.exp(-bytes / interval), count = sampled({ interval, checkIn: Infinity }, 'a', bytes, blocks).length;
+    assert.ok(Math.abs(count - blocks * chance) < 4 * Math.sqrt(blocks * chance * (1 - chance)), `${count} blocks of ${bytes} bytes`);
+  }
+});
+
+test('the first gap is as random as any, for seeds that differ in one character', () => {
+  const seeds = 10_000, interval = 1000;
+  let sum = 0;
+  for (let seed = 0; seed < seeds; seed++) sum += new Countdown({ interval, checkIn: Infinity }, `1 1.0 ${seed}`).limit(0);
+  assert.ok(Math.abs(sum / seeds - interval) < 4 * interval / Math.sqrt(seeds), `the mean is ${sum / seeds}`);
+});
+
+test('checking in changes no sample', () => {
+  assert.deepEqual(sampled({ interval: 50_000, checkIn: 700 }, 'a', 300, 20_000), sampled({ interval: 50_000, checkIn: Infinity }, 'a', 300, 20_000));
+});
+
+test('a block states the interval at which it was drawn', () => {
+  const pace = { interval: 1000, checkIn: Infinity }, countdown = new Countdown(pace, 'a');
+  countdown.limit(0);
+  pace.interval = 1;
+  assert.equal(countdown.sample(1e6, 1e6), 1000);
+  assert.equal(countdown.limit(1e6), -1);
+  assert.equal(countdown.sample(1e6 + 1, 1), 1);
+});
+
+test('no sampled block is forgotten, however many there are', () => {
+  const state = newSharedState(), [one, other] = [new Heap('h', state), new Heap('h', state)];
+  const addresses = Array.from({ length: 200_000 }, (_, i) => 2 ** 32 - 16 * (i + 1));
+  addresses.forEach((address) => one.add(address));
+  assert.ok(addresses.every((address) => other.take(address)));
+});
+
+test('the filter has a slot set just while it holds a block', () => {
+  const heap = new Heap('h'), table = new WebAssembly.Table({ element: 'externref', initial: 16384 }, null);
+  const set = () => Array.from({ length: table.length }, (_, slot) => table.get(slot)).filter(Boolean).length;
+  heap.add(4096);
+  heap.addFilter(table);
+  heap.add(1 << 20);
+  assert.equal(set(), 2);
+  assert.deepEqual([4096, 4096, 4100, 1 << 20].map((address) => heap.take(address)), [true, false, false, true]);
+  assert.equal(set(), 0);
+});
+
+test('records that could not be sent go with the next', () => {
+  let sent = '', full = true;
+  const events = new Events({
+    send(lines) {
+      if (full) throw new RangeError();
+      sent += lines;
+    },
+  });
+  events.send('left', 1);
+  full = false;
+  events.send('left', 2);
+  assert.equal(sent, '["hello",1]\n["left",1]\n["left",2]\n');
+});
+
+test('bytes go in base64', () => {
+  for (let length = 0; length < 7; length++) {
+    const bytes = Uint8Array.from({ length }, (_, i) => 255 - 37 * i);
+    assert.equal(new Events({}).quoteBytes(bytes), `"${Buffer.from(bytes).toString('base64')}"`);
+  }
+});
+
+test('a stack is sent once, and all are forgotten before there are too many', () => {
+  const counts = {};
+  const stacks = new Stacks({}, { add: (kind) => (counts[kind] = (counts[kind] ?? 0) + 1) }, 10);
+  const number = (line) => stacks.number(() => [stacks.frame({ name: 'f', line })]);
+  assert.deepEqual([number(1), number(2), number(1), counts], [1, 2, 1, { frame: 2, stack: 2 }]);
+  for (let line = 0; line < 120_000; line++) assert.ok(number(line) < 100_000);
+  assert.equal(counts.forget, 2);
+});
