@@ -85,6 +85,19 @@ func TestGoUnderNode(t *testing.T) {
 	})
 }
 
+// With no inlining, the offsets are found in other functions.
+func TestGoBuiltForDebugging(t *testing.T) {
+	node := corpus.Nodes(t)[0]
+	if testing.Short() {
+		return
+	}
+	module, glue := corpus.GoHeapJS(t, "-gcflags=runtime=-l")
+	p := runGuest(t, 0, "-interval", "exact", "-o", "a.heapprofile", "--", node, filepath.Join(glue, "wasm_exec_node.js"), module, "few", "inlined").profile("a")
+	if held := heldBy(p); held["main.keep"] != 100*4096 || held["main.inner"] != 4096 || held["main.drop"] != 0 || len(p.Warnings) > 0 {
+		t.Errorf("live: %v, with the warnings %q", held, p.Warnings)
+	}
+}
+
 func TestEsbuildOutputIsUnchanged(t *testing.T) {
 	node, dir := corpus.Nodes(t)[0], corpus.Project(t, "esbuild-wasm@0.28.2")
 	if testing.Short() {

@@ -46,14 +46,14 @@ func (s *search) findLayout(names wat.Names) {
 	preemptOff := locks - 8 // the length of that string
 	s.require(s.uses("runtime.gcStart", load, pointer, preemptOff), otherwise, "m.preemptoff")
 	profStack := first(s.offsets("runtime.mProf_Malloc", load, pointer))
-	s.require(profStack > locks && s.uses("runtime.mcommoninit", store, pointer, profStack), otherwise, "m.profStack")
+	s.require(profStack > locks && s.uses(s.holder("runtime.mProfStackInit"), store, pointer, profStack), otherwise, "m.profStack")
 
-	s.require(s.uses("runtime.osinit", load, constant, int64(s.module+moduleEnd)), otherwise, "moduledata.end")
+	s.require(s.uses(s.holder("runtime.initBloc"), load, constant, int64(s.module+moduleEnd)), otherwise, "moduledata.end")
 	s.end = s.image.word(s.module + moduleEnd)
 	s.require(s.m.Memory != nil && s.end >= uint64(len(s.image)) && s.end <= uint64(s.m.Memory.Min)*wasmbin.PageSize,
 		"its data does not end where its runtime says")
 	// moduledata.gofunc moves between versions. checkFunctions confirms it.
-	s.data = s.image.word(s.module + uint64(farthest(s.offsets("runtime.newInlineUnwinder", load, pointer))))
+	s.data = s.image.word(s.module + uint64(farthest(s.offsets(s.holder("runtime.funcdata"), load, pointer))))
 	inEmptyBytes := func(d wasmbin.Segment) bool { return d.Placed && d.Address < emptyBytes }
 	s.require(!slices.ContainsFunc(s.m.Data, inEmptyBytes), "it has data at the start of memory")
 
@@ -95,7 +95,8 @@ func (s *search) checkFunctions() {
 			"the record of %s is laid out otherwise than expected", s.name(f))
 		inlined += s.checkPlaces(f)
 	}
-	s.require(inlined > 0, "its tables of inlined calls cannot be found")
+	// A build that inlines nothing has even the smallest functions.
+	s.require(inlined > 0 || s.pcs["runtime.acquirem"] != 0, "its tables of inlined calls cannot be found")
 	s.require(s.kind(s.functionAt(s.pc("runtime.mallocgc"))) == 0 && s.kind(s.functionAt(s.pc("runtime.deferreturn"))) != 0,
 		"wrappers cannot be told from other functions")
 }

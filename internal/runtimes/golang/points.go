@@ -39,7 +39,7 @@ var points = []point{
 	{"runtime.gcMarkTinyAllocs", []uint64{0}, "runtime.gcStart", `(call $onMarking)`, "collect", "marking begins"},
 	{"runtime.gcSweep", []uint64{2}, "", `(call $onMarked)`, "collect", "marking is done"},
 	{"runtime.exit", []uint64{1}, "", `(call $onExit)`, "exit", "a collection is forced first"},
-	{"runtime.isSystemGoroutine", []uint64{3}, "runtime.schedule", `(if (call $onSchedule) ` + leave + `)`, "guard", "goroutines wait for a forced collection"},
+	{"runtime.isSystemGoroutine", []uint64{3}, "runtime.schedEnabled", `(if (call $onSchedule) ` + leave + `)`, "guard", "goroutines wait for a forced collection"},
 	{"runtime.pidleput", []uint64{3}, "runtime.findRunnable", onStuck, "guard", "a forced collection has stalled"},
 	{"runtime.throw", []uint64{2}, "", onStuck, "guard", "a forced collection has failed"},
 }

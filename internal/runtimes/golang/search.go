@@ -46,6 +46,23 @@ func (s *search) pc(name string) uint64 {
 	return max(s.pcs[name], firstFunction<<placeBits)
 }
 
+// inlinedInto names a caller of each small function that is looked into. Such a function
+// exists on its own in a build for debugging, with -gcflags=all=-l.
+var inlinedInto = map[string]string{
+	"runtime.mProfStackInit": "runtime.mcommoninit",
+	"runtime.initBloc":       "runtime.osinit",
+	"runtime.funcdata":       "runtime.newInlineUnwinder",
+	"runtime.schedEnabled":   "runtime.schedule",
+}
+
+// holder returns the name of a function that has another's code.
+func (s *search) holder(name string) string {
+	if caller, ok := inlinedInto[name]; ok && s.pcs[name] == 0 {
+		return caller
+	}
+	return name
+}
+
 // taking is pc for a function whose arguments are read or written. With its results
 // they must fill one of those numbers of words.
 func (s *search) taking(name string, words ...uint64) uint64 {
@@ -138,7 +155,7 @@ func (s *search) findProbes(r *Runtime) {
 	}
 	for _, p := range append(all, sweptPoint) {
 		s.taking(p.name, p.words...)
-		s.require(p.caller == "" || s.callIn(p.caller, p.name) != 0, "%s does not call %s", p.caller, p.name)
+		s.require(p.caller == "" || s.callIn(s.holder(p.caller), p.name) != 0, "%s does not call %s", p.caller, p.name)
 		if p.name != sweptPoint.name {
 			p.code = unlessResumed(p.code)
 		}
