@@ -40,7 +40,8 @@ func (s *search) checkNamed() {
 	freeing := s.entrances(append(s.writers(freers), s.helperCallers(freers, own)...), own)
 	allocating := s.entrances(append(s.writers(allocators), s.workerCallers(allocators, own)...), own)
 	// Both sides write the same lists, so a function that seems to free may allocate.
-	s.suspect(freeing, "parts of the allocator seem to be inlined into %s, so blocks that are freed there stay live in the figures, and any allocated there are missing; %s",
+	s.suspect(freeing, "parts of the allocator seem to be inlined into %s, so blocks that are freed there stay live in the figures, "+
+		"and any allocated there are missing; %s",
 		s.remedy(family))
 	s.suspect(slices.DeleteFunc(allocating, func(f uint32) bool { return slices.Contains(freeing, f) }),
 		"the allocator seems to be inlined into %s, so blocks that are allocated there are not counted; %s", s.remedy(family))
@@ -75,7 +76,8 @@ func (s *search) doesNothing(h *match) bool {
 // pointer no compiler has had a say.
 func (s *search) warnEmptyFree(h *match) {
 	if h.family == rust || len(s.Callers(h.Func)) == 0 && s.findStackPointer() != 0 {
-		s.warn("%s does nothing, so the compiler may have dropped its calls, and freed blocks then stay live in the figures; for exact figures, have it write a volatile variable, and keep it from being inlined",
+		s.warn("%s does nothing, so the compiler may have dropped its calls, and freed blocks then stay live in the figures; "+
+			"for exact figures, have it write a volatile variable, and keep it from being inlined",
 			s.list([]uint32{h.Func}))
 	}
 }

@@ -35,9 +35,10 @@ func (s *search) unexplainedWriters() (found []uint32) {
 		}
 		variables := busiestVariables(s.flowWithSelf(h))
 		isOwn := func(address int32) bool { return slices.Contains(variables, address) }
+		writesOwn := func(st dataflow.Store) bool { return !st.Indexed() && slices.ContainsFunc(st.StaticTargets(), isOwn) }
 		found = append(found, s.Filter(func(f uint32) bool {
 			return s.MayMention(f, variables) && s.RefersTo(f, isOwn) &&
-				(!s.Flow(f).Whole || slices.ContainsFunc(s.Flow(f).StaticStores(), isOwn))
+				(!s.Flow(f).Whole || slices.ContainsFunc(s.Flow(f).Stores, writesOwn))
 		})...)
 	}
 	// The other parts write them too. Those that are no hooks have warnings of their own.
@@ -53,7 +54,7 @@ func busiestVariables(fl *dataflow.Flow) []int32 {
 	const most = 3
 	writes := map[int32]int{}
 	for _, st := range fl.Stores {
-		if targets := st.StaticTargets(); len(targets) == 1 && st.Address.Stride == 0 {
+		if targets := st.StaticTargets(); len(targets) == 1 && !st.Indexed() {
 			writes[targets[0]]++
 		}
 	}

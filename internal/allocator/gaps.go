@@ -49,7 +49,8 @@ func (s *search) warnNoFree() {
 	for _, family := range families {
 		isC := family == libc || family == dlmalloc || family == emmalloc
 		if !freed[family] && !freed[user] && (!isC || !inC) && s.mayFree(family) {
-			s.suspect(sources[family], "nothing was found that frees the blocks of %s, so all of them count as live; if a function frees them, name it with --hook free=FUNC; if that one is inlined, then %s",
+			s.suspect(sources[family], "nothing was found that frees the blocks of %s, so all of them count as live; "+
+				"if a function frees them, name it with --hook free=FUNC; if that one is empty, give it a volatile write; if it is inlined, then %s",
 				s.remedy(family))
 		}
 	}
@@ -133,7 +134,8 @@ func (s *search) checkUncalled(copied bool) {
 			s.doubt(h.Func, h.Role, "the module never calls it, and allocates in other ways")
 		}
 	default:
-		s.warn("no function of the module calls %s directly, so the figures may hold only what the host allocates; if the module allocates too, its calls are inlined, so %s",
+		s.warn("no function of the module calls %s directly, so the figures may hold only what the host allocates; "+
+			"if the module allocates too, its calls are inlined, so %s",
 			s.list(uncalled), withoutOptimisers)
 	}
 }
@@ -180,6 +182,7 @@ func (s *search) takesMemory(f uint32) bool {
 func (s *search) warnOtherAllocator() {
 	s.warnInlinedMalloc()
 	if s.HasText("sanitizer_common/sanitizer_allocator") {
-		s.warn("the module has a sanitizer's allocator, so the figures may hold its regions in place of the program's blocks; build without -fsanitize=address and -fsanitize=leak")
+		s.warn("the module has a sanitizer's allocator, so the figures may hold its regions in place of the program's blocks; " +
+			"build without -fsanitize=address and -fsanitize=leak")
 	}
 }

@@ -39,7 +39,8 @@ func findMimalloc(s *search) {
 		}
 		return ""
 	})
-	if len(s.hooks) > before || !s.HasText(mimallocText) {
+	s.hasMimalloc = s.HasText("mimalloc: warning: ")
+	if len(s.hooks) > before || !s.hasMimalloc {
 		return
 	}
 	s.unnamedMimalloc = true
@@ -50,8 +51,6 @@ func findMimalloc(s *search) {
 	}
 }
 
-const mimallocText = "mimalloc: warning: "
-
 // checkMimalloc deals with a mimalloc that lacks its own names. It may be the module's
 // malloc, and so be probed under libc's names. Or it is a second allocator, as in Python,
 // which is of concern only to a run that uses it.
@@ -59,7 +58,8 @@ func (s *search) checkMimalloc() {
 	if !s.unnamedMimalloc {
 		return
 	}
-	const effect = "so the figures hold its segments, or nothing, in place of its blocks; keep the module's names, give them with --symbols, or have the program use malloc"
+	const effect = "so the figures hold its segments, or nothing, in place of its blocks; " +
+		"keep the module's names, give them with --symbols, or have the program use malloc"
 	slowPaths := s.mimallocSlowPaths()
 	if len(slowPaths) == 0 {
 		s.warn("the module has mimalloc, which is recognised by name alone, " + effect)

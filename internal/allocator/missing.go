@@ -45,6 +45,7 @@ func (s *search) noAllocator() error {
 			causes = append(causes, fmt.Sprintf("%s is not used: %s", describe(f, h.Name), h.Evidence))
 		}
 	}
-	return fmt.Errorf("no allocator found (%s); %s, or pass --hook malloc=#INDEX for a function that takes a size and returns a block, with :size=N if it has other parameters",
+	return fmt.Errorf("no allocator found (%s); %s, or pass --hook malloc=#INDEX "+
+		"for a function that takes a size and returns a block, with :size=N if it has other parameters",
 		strings.Join(causes, "; "), advice)
 }

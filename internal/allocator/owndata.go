@@ -41,8 +41,7 @@ func (s *search) dataOf(hooks []*match) ownData {
 				continue
 			}
 			for _, address := range st.StaticTargets() {
-				_, isVariable := st.Address.Number()
-				if !isVariable && !data.inArray(address) && len(data.arrays) < maxChecked {
+				if st.Indexed() && !data.inArray(address) && len(data.arrays) < maxChecked {
 					data.arrays = append(data.arrays, arrayAt(address, st.Address))
 				}
 				data.addresses[address] = true
@@ -108,6 +107,9 @@ func (s *search) writers(hooks []*match) []uint32 {
 		return !fl.Whole || slices.ContainsFunc(fl.Stores, func(st dataflow.Store) bool {
 			// An array's extent is an estimate, so a write there must look like an allocator's.
 			return slices.ContainsFunc(st.StaticTargets(), func(address int32) bool {
+				if st.Indexed() {
+					return data.addresses[address] && data.inArray(address)
+				}
 				return data.addresses[address] || data.inArray(address) && relinks(fl, st, address)
 			})
 		})

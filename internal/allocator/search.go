@@ -35,7 +35,9 @@ type search struct {
 	// wrongSignatures lists the functions that have an allocator's name but not its signature.
 	wrongSignatures []wrongSignature
 
-	// unnamedMimalloc says that the module has mimalloc, but not the names of its functions.
+	// hasMimalloc says that the module has mimalloc.
+	hasMimalloc bool
+	// unnamedMimalloc says that it lacks the names of mimalloc's functions.
 	unnamedMimalloc bool
 }
 

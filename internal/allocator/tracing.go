@@ -35,7 +35,8 @@ func (s *search) useTracing() bool {
 		s.add(f, match{Hook: h, family: "tracing"}, "tracing import")
 	}
 	if aligns {
-		s.warn("the figures come from Emscripten's tracing calls, which give dlmalloc's aligned blocks with padding and at the wrong address, so those stay live after they are freed; for exact figures, %s", advice)
+		s.warn("the figures come from Emscripten's tracing calls, which give dlmalloc's aligned blocks with padding and at the wrong address, "+
+			"so those stay live after they are freed; for exact figures, %s", advice)
 	}
 	return true
 }

@@ -26,7 +26,7 @@ const (
 // remedy returns the way to keep the functions of a family from being inlined.
 func (s *search) remedy(family string) string {
 	switch {
-	case s.HasText(mimallocText):
+	case s.hasMimalloc:
 		return avoidMimalloc
 	case family == rust:
 		return keepRustApart

@@ -110,6 +110,21 @@ func TestAMallocSpecialisedForOneSize(t *testing.T) {
 	}
 }
 
+// A loop over an array may count up to the address after it, which may be the allocator's.
+func TestANeighbouringArrayIsNoCopy(t *testing.T) {
+	loop := func(end int32) *wasmbin.Writer {
+		return body().LocalGet(0).Access(wasmbin.I32Load, 0).I32Const(end).Op(wasmbin.I32Add).LocalGet(0).Access(wasmbin.I32Store, 0)
+	}
+	m := made(function{"malloc", 1, 1, bump(0)}, function{"free", 1, 0, push(0)}, caller(0), function{"fills", 1, 0, loop(heapTop)})
+	expect(t, find(t, m, namesOf(m)), []string{"malloc #0 size=0", "free #1 ptr=0"})
+
+	m = fixture(t, "clang-O0")
+	malloc, free := slices.Index(namesOf(m), "dlmalloc"), slices.Index(namesOf(m), "dlfree")
+	variable := busiestVariables(newSearch(m, nil).Flow(uint32(malloc)))[0]
+	m.Funcs = append(m.Funcs, wasmbin.Func{Type: m.Funcs[free].Type, Body: loop(variable).Op(wasmbin.End).Bytes})
+	expect(t, find(t, m, nil), byName(t, m, wasiLibc...))
+}
+
 func TestAFreeIsNotFollowedIntoAGeneralFunction(t *testing.T) {
 	m := fixture(t, "rust-bump-O0")
 	for _, h := range find(t, m, namesOf(m)).Hooks {

@@ -68,6 +68,12 @@ func (st Store) StaticTargets() (addresses []int32) {
 	return addresses
 }
 
+// Indexed reports whether a store's address is worked out at run time. Its constant part
+// may then lie outside the array: a loop may count up to zero from below the array's end.
+func (st Store) Indexed() bool {
+	return slices.ContainsFunc(st.Address.Terms, func(t Term) bool { return t.Source == Opaque && t.Index != ofGlobal })
+}
+
 // StaticStores returns the variables and arrays that a function writes.
 func (fl *Flow) StaticStores() (addresses []int32) {
 	for _, st := range fl.Stores {
