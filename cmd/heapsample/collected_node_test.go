@@ -64,6 +64,21 @@ func TestGoUnderNode(t *testing.T) {
 		})
 	}
 
+	t.Run("a collection is asked for", func(t *testing.T) {
+		// The first guest waits for its input for ever, and the second never returns to JavaScript.
+		input, feed := must2(os.Pipe())
+		defer func() { _, _ = input.Close(), feed.Close() }()
+		for _, scene := range []string{"wait", "spin"} {
+			r := startInspectedWith(t, input, "--inspect=0", "--interval=exact", runner, module, "few", "print", scene)
+			r.await("kept 100")
+			r.until("a collection", func() bool {
+				p := r.read(r.get("/debug/pprof/live.heapprofile?gc=1"))
+				return heldBy(p)["main.keep"] == 100*4096 && !strings.Contains(fmt.Sprint(p.Warnings), "did not collect")
+			})
+			r.interrupt().exited(130)
+		}
+	})
+
 	t.Run("after a panic garbage is not live", func(t *testing.T) {
 		o := runGuest(t, 2, "-interval", "exact", "-o", "a.heapprofile", runner, module, "few", "panic").says("panic: as asked", "as of the last collection")
 		if held := heldBy(o.profile("a")); held["main.drop"] != 0 {

@@ -86,6 +86,10 @@ func (h *Host) Start(options sampler.Options) (*sampler.Recording, error) {
 // recordings that are running, or 0 if there is none.
 func (h *Host) Interval() int64 { return h.ledger.FinestInterval() }
 
+// CollectionRequests changes whenever someone asks for a garbage collection. The agents are
+// then to be told before("request").
+func (h *Host) CollectionRequests() int64 { return h.ledger.Requests() }
+
 // SawWasm reports whether any instance has been profiled.
 func (h *Host) SawWasm() bool {
 	h.mu.Lock()

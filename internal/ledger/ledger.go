@@ -59,6 +59,7 @@ type Ledger struct {
 	heaps      map[any]*Heap
 	heapsEver  int
 	recordings []*Recording
+	requests   int64 // for collections
 	lastMover  Mover
 	events     []pendingEvent // for watchers, once the lock is released
 }

@@ -44,9 +44,18 @@ func (r *Recording) requestCollections() (requests []*collectionRequest) {
 		for _, t := range rec.heap.threads {
 			t.wake()
 		}
+		r.ledger.requests++
 		requests = append(requests, request)
 	}
 	return requests
+}
+
+// Requests counts the times that a heap has been asked to collect. A host whose guests are
+// out of reach watches it, and passes each change on to them.
+func (l *Ledger) Requests() int64 {
+	l.mu.Lock()
+	defer l.unlock()
+	return l.requests
 }
 
 // Requested reports whether someone is waiting for a collection. It takes no lock.

@@ -52,11 +52,7 @@ func NewWatch(guest Guest) *Watch {
 }
 
 // WantSafeMoment asks a guest that is within reach to report its next safe moment.
-func (w *Watch) WantSafeMoment() {
-	if w.wanted != nil {
-		w.wanted.Set(1)
-	}
-}
+func (w *Watch) WantSafeMoment() { w.wanted.Set(1) }
 
 // Notice is part of Follower.
 func (w *Watch) Notice(ctx context.Context, n Notice) {
@@ -68,7 +64,7 @@ func (w *Watch) Notice(ctx context.Context, n Notice) {
 			w.Sent = append(w.Sent, w.bytesOf(n)...)
 		}
 	case SafeMoment:
-		if heap.Requested() {
+		if heap.Requested() && w.Machine() != nil {
 			w.serveRequest(ctx)
 		}
 	case LastMoment:
@@ -109,9 +105,10 @@ func (w *Watch) serveRequest(ctx context.Context) {
 // Hooked is part of Follower. A request for a collection has the next allocation
 // reported, and so arrives here.
 func (w *Watch) Hooked() {
-	if w.changed != nil {
-		w.changed.Set(1)
+	if w.Machine() == nil {
+		return
 	}
+	w.changed.Set(1)
 	switch heap := w.Thread().Heap(); {
 	case !heap.Requested():
 	case w.NoSafeMoment != nil:

@@ -90,6 +90,9 @@
  * @property {(moment: Moment) => void} [before] Acts before the profile of that moment is taken.
  */
 
-/** @typedef {'snapshot' | 'failure' | 'end'} Moment */
+/**
+ * A request is someone's wish for a garbage collection. It may come in the middle of an allocation.
+ * @typedef {'snapshot' | 'failure' | 'end' | 'request'} Moment
+ */
 
 /** @typedef {NodeJS.CallSite} CallSite V8's own description of a frame. */

@@ -61,7 +61,7 @@ function attach(guest, data) {
     before(moment) {
       const start = now();
       if (moment === 'failure' && ++failures > FAILURES && (failures & (failures - 1)) !== 0) return;
-      if (moment !== 'end' && start < restUntil) return;
+      if (moment === 'request' || (moment !== 'end' && start < restUntil)) return;
       try {
         guest.audit(BEGIN, 0, 0);
         const outcome = clues ? sendWords(clues) : WHOLE;

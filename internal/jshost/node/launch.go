@@ -10,7 +10,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"os"
 	"os/exec"
@@ -164,6 +163,7 @@ func (l *Launcher) writeFiles() error {
 }
 
 // publishInterval writes over the interval in place, since agents keep the file open.
+// publishInterval writes the wanted interval, and the count of requests for a collection.
 func (l *Launcher) publishInterval() error {
 	interval := l.host.Interval()
 	if l.settings.IntervalFile == "" || interval == 0 {
@@ -173,10 +173,11 @@ func (l *Launcher) publishInterval() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(binary.Write(f, binary.LittleEndian, math.Float64bits(float64(interval))), f.Close())
+	return errors.Join(binary.Write(f, binary.LittleEndian, []float64{float64(interval), float64(l.host.CollectionRequests())}), f.Close())
 }
 
-// followInterval lets the agents widen their interval again after a recording has stopped.
+// followInterval lets the agents widen their interval again after a recording has stopped,
+// and hear of a request for a collection.
 func (l *Launcher) followInterval() {
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	l.stopFollowing = func() {

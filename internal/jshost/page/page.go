@@ -191,6 +191,9 @@ func (p *Profiler) Settle() {
 // Retune tells every agent the Host's interval.
 func (p *Profiler) Retune() { p.notifyAgents(p.setInterval()) }
 
+// RequestCollection asks the pages' language runtimes to collect when they safely can.
+func (p *Profiler) RequestCollection() { p.tellAgents(`before("request")`) }
+
 func (p *Profiler) setInterval() string { return fmt.Sprintf("setInterval(%d)", p.interval()) }
 
 func (p *Profiler) interval() int64 { return cmp.Or(p.Host.Interval(), p.firstInterval) }

@@ -10,6 +10,9 @@ const SAFE_MOMENT = 2;
 const LAST_MOMENT = 3;
 const COMPARE = 4;
 
+/** The status of a collection that has been made. */
+const DONE = 0;
+
 /**
  * @typedef {object} Traits
  * @property {boolean} ownStacks The guest sends a stack of its own before each block.
@@ -24,6 +27,8 @@ const COMPARE = 4;
 function attach(guest, traits) {
   const changed = guest.added('changed');
   let anySampled = false;
+  /** Whether someone is waiting for a collection at the next safe moment. */
+  let requested = false;
   /** @type {Uint8Array[]} The bytes that came last. They wait, since a block may not be a sample. */
   let pieces = [];
 
@@ -34,10 +39,14 @@ function attach(guest, traits) {
 
   const collect = () => {
     try {
-      guest.added('collect')(+anySampled);
+      if (guest.added('collect')(+anySampled) === DONE) requested = false;
     } catch {
       // The guest has trapped. Its profile says that it is as of the last collection.
     }
+  };
+
+  const awaitSafeMoment = () => {
+    guest.added('wanted').value = 1;
   };
 
   return {
@@ -48,7 +57,10 @@ function attach(guest, traits) {
         pieces.push(new Uint8Array(guest.memory.buffer, a >>> 0, b).slice());
       } else if (what === LAST_MOMENT) {
         collect();
-      } else if (what !== SAFE_MOMENT && what !== COMPARE) {
+      } else if (what === SAFE_MOMENT) {
+        if (requested) collect();
+        if (requested) awaitSafeMoment();
+      } else if (what !== COMPARE) {
         if (!traits.ownStacks) sendPieces();
         guest.tell(what, a, b);
       }
@@ -65,7 +77,13 @@ function attach(guest, traits) {
       changed.value = 1;
     },
     before(moment) {
-      if (moment === 'end' || (moment === 'snapshot' && (traits.reentrant || !guest.running()))) collect();
+      if (moment === 'failure') return;
+      if (moment === 'end' || !guest.running() || (moment === 'snapshot' && traits.reentrant)) {
+        collect();
+      } else if (moment === 'request') {
+        requested = true;
+        awaitSafeMoment();
+      }
     },
   };
 }

@@ -41,7 +41,10 @@ func (c *collector) Patch(p *probe.Patcher) {
 	names = runtimes.PatchCollected(p, names, collectorText, collect)
 	// Until some block has been sampled, no collection matters.
 	p.Before(c.mark, names.Code(`(global.set $marked (global.get $changed))`))
-	p.Before(c.alloc, names.Code(runtimes.AtSafeMoment+`(global.set $size (local.get 0))`))
+	if c.collect != nil {
+		p.Before(c.alloc, names.Code(runtimes.AtSafeMoment))
+	}
+	p.Before(c.alloc, names.Code(`(global.set $size (local.get 0))`))
 	p.After(c.alloc, names.Code(`(call $onAllocated)`))
 }
 

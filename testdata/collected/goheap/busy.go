@@ -6,10 +6,11 @@ import (
 	"sync"
 )
 
-// These scenes go on until stdin ends, and panic if a collection has disturbed them.
+// The first two scenes go on until stdin ends, and panic if a collection has disturbed them.
 func init() {
 	scenes["serve"] = serve
 	scenes["wait"] = wait
+	scenes["spin"] = spin
 }
 
 var input [1]byte
@@ -52,6 +53,16 @@ func wait() {
 		if <-numbers != round {
 			panic("a number was lost")
 		}
+	}
+}
+
+// spin never calls its host, and allocates too slowly to set off a collection soon.
+func spin() {
+	for {
+		for range 1000 {
+			descend(1000)
+		}
+		sink = make([]byte, 16)
 	}
 }
 

@@ -22,13 +22,15 @@ class Connection {
   #name = '';
   /** @type {number | undefined} */
   #intervalFile;
-  #interval = new DataView(new ArrayBuffer(8));
+  #wanted = new DataView(new ArrayBuffer(16));
+  /** @type {number | undefined} The count of requests for a collection, when it was last read. */
+  #requests;
 
   /**
    * It connects when it is first used: most processes never run wasm.
    * @param {import('./index.js').Settings} settings
    * @param {import('./workers.js').Identity} identity
-   * @param {{opened(): void, lost(): void}} on
+   * @param {{opened(): void, lost(): void, requested(): void}} on
    */
   constructor(settings, identity, on) {
     this.#settings = settings;
@@ -116,14 +118,18 @@ class Connection {
     if (this.#identity.connected[0]) this.#ask({ request: 'worker ended', threads: [thread] });
   }
 
-  /** Returns nothing if the file cannot be read. */
+  /** Returns nothing if the file cannot be read. It also notices a request for a collection. */
   wantedInterval() {
     try {
       this.#intervalFile ??= openSync(this.#settings.intervalFile, 'r');
-      return readSync(this.#intervalFile, this.#interval, 0, 8, 0) === 8 ? this.#interval.getFloat64(0, true) : undefined;
+      if (readSync(this.#intervalFile, this.#wanted, 0, 16, 0) < 16) return undefined;
     } catch {
       return undefined;
     }
+    const before = this.#requests;
+    this.#requests = this.#wanted.getFloat64(8, true);
+    if (before !== undefined && before !== this.#requests) this.#on.requested();
+    return this.#wanted.getFloat64(0, true);
   }
 }
 

@@ -16,7 +16,8 @@ const { followWorkers, whoAmI } = require('./workers.js');
  * @property {string} option What NODE_OPTIONS has for the agent's sake.
  * @property {string} preload The file that the option names.
  * @property {string} shims A folder with a "node" that restores the option.
- * @property {string} intervalFile Holds the wanted interval. It is "" if that never changes.
+ * @property {string} intervalFile Holds the wanted interval, and the count of requests for a
+ *   collection. It is "" if they never change.
  * @property {number} pollMilliseconds How often an idle thread reads that file.
  */
 
@@ -82,6 +83,7 @@ function start(config) {
       if (settings.intervalFile) setInterval(() => agent.checkIn(), settings.pollMilliseconds).unref();
     },
     lost: () => agent.stop(),
+    requested: () => agent.before('request'),
   });
   /** @type {ReturnType<typeof privateCallSites> | undefined} */
   let callSites;
