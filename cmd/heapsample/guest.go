@@ -41,6 +41,9 @@ type guest interface {
 // A snapshotLimiter is a guest beside which a snapshot cannot always be afforded.
 type snapshotLimiter interface{ refuseSnapshot() error }
 
+// An idleAuditor is a guest that can be audited for a snapshot, if it is waiting.
+type idleAuditor interface{ auditIfIdle() }
+
 // noProfile marks an error after which there is nothing worth writing.
 type noProfile struct{ error }
 

@@ -71,6 +71,9 @@ func (r *run) takeSnapshots(requests <-chan os.Signal, done <-chan struct{}) {
 				continue
 			}
 		}
+		if auditor, ok := r.guest.(idleAuditor); ok {
+			auditor.auditIfIdle()
+		}
 		r.snapshot("")
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tetratelabs/wazero/api"
+
 	"github.com/heapsample/heapsample/internal/host"
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/internal/wasmbin"
@@ -147,6 +149,7 @@ func (g *wazeroGuest) run(signals <-chan os.Signal) (int, error) {
 		received = syscall.SIGPIPE
 	}
 	g.collector.Halt()
+	g.auditIfIdle()
 	return g.r.stoppedBy(received), nil
 }
 
@@ -163,16 +166,21 @@ func (g *wazeroGuest) collectGarbage(ctx context.Context) {
 }
 
 // audit checks the figures against the allocator's books. A guest that has exited was
-// audited as it did so, and its instance is closed.
+// audited as it did so.
 func (g *wazeroGuest) audit(ending host.Ending) {
 	main, at := g.host.Main(), wazeroheap.BetweenCalls
-	if main == nil || !ending.OfMain {
+	if main == nil || !ending.OfMain || ending.Exited {
 		return
 	}
 	if ending.Trap != nil || ending.BrokenPipe {
 		at = wazeroheap.InCall
 	}
 	_ = g.profiler.Audit(main, at) // the profile says if there was no audit
+}
+
+// auditIfIdle is for a guest that has not ended. It may be called from any goroutine.
+func (g *wazeroGuest) auditIfIdle() {
+	g.host.IfIdle(func(main api.Module) { _ = g.profiler.Audit(main, wazeroheap.InCall) }) // the profile says if there was no audit
 }
 
 // announce says how the guest ended, and returns its exit code.

@@ -161,7 +161,7 @@ func ran(err error) bool {
 func (h *Host) end(results []string, err error, ofMain bool) {
 	ending := Ending{Trap: err, Results: results}
 	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
-		ending = Ending{Code: exit.ExitCode()}
+		ending = Ending{Code: exit.ExitCode(), Exited: true}
 	} else if errors.Is(err, errBrokenPipe) {
 		ending = Ending{BrokenPipe: true}
 	}

@@ -71,6 +71,7 @@ type Host struct {
 	ended    chan Ending                                  // holds the first ending of any thread
 
 	main atomic.Pointer[api.Module]
+	idle idleness
 
 	files sync.Mutex // held by a thread that uses the first instance's files
 	glues sync.Map   // from an api.Module to its *glue
@@ -84,6 +85,8 @@ type Host struct {
 // An Ending is how a guest stopped.
 type Ending struct {
 	Code uint32
+	// Exited says that the guest called proc_exit.
+	Exited bool
 	// Trap is nil if the guest returned or exited.
 	Trap error
 	// BrokenPipe says that it wrote to its stdout or stderr when nobody was reading.

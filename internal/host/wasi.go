@@ -41,7 +41,7 @@ func (h *Host) exportWASI(ctx context.Context, builder wazero.HostModuleBuilder,
 		case h.threaded():
 			f = h.shared(name, f)
 		default:
-			f = h.config.Collector.around(f)
+			f = h.config.Collector.around(h.idle.around(name, f))
 		}
 		builder.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(f), def.ParamTypes(), def.ResultTypes()).Export(name)
 	}

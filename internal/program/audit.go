@@ -10,6 +10,7 @@ import (
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/stack"
 	"github.com/heapsample/heapsample/internal/wasmbin"
+	"github.com/heapsample/heapsample/tree"
 )
 
 // Unauditable returns the reason why the program's heap can have no audit, or "".
@@ -40,6 +41,9 @@ func (p *Program) checkPrefilled() {
 	if p.Unauditable() == "" && p.Memory.Base == 0 {
 		if totals, err := p.Walk(newImage(p.Module), 0, nil); err == nil {
 			p.prefilled = totals.Blocks > 0
+			if p.static.Certainty == tree.Unknown {
+				p.static = tree.Part{Bytes: totals.Start, Certainty: tree.Estimated}
+			}
 			blocks = fmt.Sprintf("the %d blocks (%s)", totals.Blocks, bytesize.Format(float64(totals.BlockBytes-totals.Headers)))
 		}
 	}
