@@ -182,7 +182,7 @@ func (g *browserGuest) open(ctx context.Context, profiler *page.Profiler) error 
 		return err
 	}
 	if !g.flags.headless && g.flags.port == 0 {
-		g.r.say("opened %s; close the window, or press Ctrl-C, for the profile", g.url)
+		g.r.say("opened %s; close it, or press Ctrl-C, to end", g.url)
 	}
 	return nil
 }

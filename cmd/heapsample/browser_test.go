@@ -125,13 +125,13 @@ func TestAPageOutOfMemory(t *testing.T) {
 	}
 }
 
-func TestAPagesNamesStayText(t *testing.T) {
+func TestAnAwkwardPage(t *testing.T) {
 	if testing.Short() {
 		return
 	}
-	o := startPage(t, "--until=done", servePages(t, nil)+"/scenes.html?rude").wait().exited(0)
-	expectBlocks(t, o.profile("scenes"), 1000, 2000)
-	expectBlocks(t, o.profile("scenes.___outside"), 1000, 2000)
+	o := startPage(t, "--until=done", servePages(t, nil)+"/scenes.html?rude").wait().exited(0).says("a module ran unprofiled", "/frame.html compiled it synchronously")
+	expectBlocks(t, o.profile("scenes"), 1000, 2000, 3000)
+	expectBlocks(t, o.profile("scenes.___outside"), 1000, 2000, 3000)
 	if !strings.HasSuffix(o.stdout, `\x1b[2Jdone`+"\n") || strings.Contains(o.stdout+o.stderr, "\x1b") {
 		t.Errorf("the run printed %.200q and %q", o.stdout, o.stderr)
 	}
@@ -212,12 +212,13 @@ func TestAttachWhilePlaywrightClicks(t *testing.T) {
 	if line, _ := printed.ReadString('\n'); line != "listening\n" {
 		t.Fatalf("the script printed %q", line)
 	}
-	o := runGuest(t, 0, "--interval=exact", "--attach", fmt.Sprint(port), "--until=done", "--for=2m").says("heap.wasm was compiled before heapsample attached")
+	o := runGuest(t, 0, "--interval=exact", "--attach", fmt.Sprint(port), "--until=done", "--for=2m").
+		says("/heap.wasm was compiled before heapsample attached", "/shared.wasm was compiled before")
 	if rest, _ := io.ReadAll(printed); script.Wait() != nil || string(rest) != "Picture 5\nheld\nagent: undefined pages: 2\n" {
 		t.Errorf("after heapsample left, the script printed %q", rest)
 	}
 	expectBlocks(t, o.profile("page"), 1<<20, 1<<20, 1<<20, 1<<20)
-	diff := complete(t, command(t, "diff", "--sort=total", filepath.Join(o.dir, "page.before.heapprofile"), filepath.Join(o.dir, "page.after.heapprofile"))).exited(0)
+	diff := complete(t, command(t, "diff", filepath.Join(o.dir, "page.before.heapprofile"), filepath.Join(o.dir, "page.after.heapprofile"))).exited(0)
 	wantPhrases(t, diff.stdout, "+3.0 MiB", "load_texture", "showNextPicture")
 }
 

@@ -62,12 +62,10 @@ func (t *pageTerminal) show(sawWasm bool) {
 	line := "heapsample: no wasm yet"
 	if account := t.r.recording.Account(); sawWasm && account != nil {
 		live := bytesize.Format(float64(account.Live.Bytes)) + " live in "
-		switch account.Live.Certainty {
-		case tree.Exact:
-		case tree.Estimated:
-			live = "about " + live
-		default:
+		if t.r.recording.Available(tree.Live) != nil {
 			live = ""
+		} else if account.Live.Certainty != tree.Exact {
+			live = "about " + live
 		}
 		line = fmt.Sprintf("heapsample: %s%s of memory; Enter for a snapshot", live, bytesize.Format(float64(account.Size)))
 	}

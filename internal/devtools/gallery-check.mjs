@@ -9,6 +9,9 @@ try {
   early.setDefaultTimeout(120_000);
   await early.goto(url);
   await early.click('#next');
+  await early.evaluate(async () => {
+    globalThis.compiled = await WebAssembly.compile(await (await fetch('shared.wasm')).arrayBuffer());
+  });
   console.log('listening');
   await early.waitForFunction(() => globalThis.heapsample, null, { polling: 50 });
 

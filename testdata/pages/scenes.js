@@ -45,8 +45,11 @@ const scenes = {
     console.log(`done after ${heap.exhaust(3 << 20)}`);
   },
 
-  // A page that tries what it should not be able to.
-  rude() {
+  // A page with awkward names, and a frame whose second module cannot be profiled.
+  async rude() {
+    const frame = Object.assign(document.createElement('iframe'), { src: 'frame.html?3000', allow: "sync-xhr 'none'" });
+    document.body.append(frame);
+    await message(window);
     hold(heap, 1000);
     ({ '<b>\x1b[2Jloud': () => heap.load_texture(2000) })['<b>\x1b[2Jloud']();
     globalThis.heapsample.snapshot('../outside');

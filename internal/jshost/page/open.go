@@ -33,6 +33,7 @@ func (p *Profiler) Open(ctx context.Context, url string) error {
 	if p.Unattended { // a user can see an error page, or log in
 		return p.checkStatus(ctx, session)
 	}
+	p.Browser.Send(session, "Page.bringToFront", nil) // or the keys go to the address bar
 	return nil
 }
 

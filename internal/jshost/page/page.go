@@ -66,6 +66,7 @@ type Profiler struct {
 	questions            questions
 	endings              chan Ending
 	firstTab             chan *target
+	naming               sync.WaitGroup // of the modules from before the agents
 
 	// mu guards what follows, and every target, document and realm.
 	mu        sync.Mutex
@@ -75,6 +76,7 @@ type Profiler struct {
 	lingering []*realm                  // of the last page, which has closed
 	ownTab    string                    // the target that was opened in a browser that is not ours
 	sources   map[string]*jshost.Source // by origin
+	earlier   int                       // how many modules from before the agents have been named
 	finished  bool
 }
 
@@ -203,6 +205,7 @@ func (p *Profiler) interval() int64 { return cmp.Or(p.Host.Interval(), p.firstIn
 func (p *Profiler) Finish() {
 	p.tellAgents(`before("end")`)
 	p.catchUp(nil)
+	p.finishEarlier()
 	p.mu.Lock()
 	p.finished = true
 	ownTab := p.ownTab
@@ -219,7 +222,11 @@ func (p *Profiler) Finish() {
 }
 
 // rename gives a served file its path, since the server's port differs from run to run.
+// A data URL is a whole script, and keeps only its type.
 func (p *Profiler) rename(url string) string {
+	if kind, _, _ := strings.Cut(url, ","); strings.HasPrefix(kind, "data:") {
+		return kind
+	}
 	if p.Folder == nil {
 		return url
 	}

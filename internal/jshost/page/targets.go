@@ -176,28 +176,6 @@ func (p *Profiler) missed(t *target, err error) {
 	p.Host.Warn("%s of %s ran unprofiled (%.200v)", cmp.Or(t.thread, "a document"), p.place(t.document.url), err)
 }
 
-// listEarlierModules has the debugger report the scripts that a target already has.
-// Its wasm is slower until the engine has optimised it again.
-func (p *Profiler) listEarlierModules(t *target) {
-	t.listing = true
-	p.Browser.Send(t.session, "Debugger.enable", nil)
-	p.Browser.Ask(t.session, "Debugger.disable", nil, func(json.RawMessage, error) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		t.listing = false
-	})
-}
-
-func (p *Profiler) scriptParsed(t *target, script struct{ URL, ScriptLanguage string }) {
-	if t.listing && script.ScriptLanguage == "WebAssembly" {
-		warning := fmt.Sprintf("%s was compiled before heapsample attached, so it is not profiled; reload %s", p.place(script.URL), p.place(t.document.url))
-		if !slices.Contains(p.Host.Warnings(), warning) {
-			p.Missed(warning)
-		}
-		p.Host.Warn("%s", warning)
-	}
-}
-
 type frame struct{ ID, ParentID, URL string }
 
 func (p *Profiler) navigated(t *target, navigation struct{ Frame frame }) {

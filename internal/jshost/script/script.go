@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/heapsample/heapsample/tree"
@@ -79,7 +80,7 @@ func (r *Resolver) Frame(site Site, byLine bool) tree.Frame {
 	}
 	frame := tree.Frame{Name: cmp.Or(site.Name, "(anonymous)"), File: site.URL, Line: at.Line, Column: at.Column}
 	if site.URL == "" {
-		return frame
+		return tree.Frame{Name: frame.Name} // as for code that was evaluated
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -88,7 +89,10 @@ func (r *Resolver) Frame(site Site, byLine bool) tree.Frame {
 		return frame
 	}
 	if token, ok := s.text.findName(site.Name, site.Start); ok {
-		frame.Name = cmp.Or(s.sourceMap.nameAt(token), frame.Name)
+		// V8 puts a word such as "new" before some names, and a type that is minified too before others.
+		if original := s.sourceMap.nameAt(token); original != "" && !strings.HasSuffix(site.Name, "."+original) {
+			frame.Name = site.Name[:strings.LastIndex(site.Name, " ")+1] + original
+		}
 	}
 	if file, original, ok := s.sourceMap.find(at); ok {
 		frame.File, frame.Line, frame.Column = file, original.Line, original.Column

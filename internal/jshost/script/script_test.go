@@ -198,3 +198,14 @@ func TestAPrefetchedScriptOutlastsItsServer(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestWhatV8AddsToAName(t *testing.T) {
+	for _, c := range []struct{ given, original, want string }{
+		{"new f", "Cart", "new Cart"}, {"t.f", "pay", "pay"}, {"Cart.f", "f", "Cart.f"}, {"g", "pay", "g"},
+	} {
+		r := mapped(`{"version": 3, "sources": ["a.ts"], "names": ["` + c.original + `"], "mappings": "AAAAA"}`)
+		if got := r.Frame(Site{URL: "http://h/a.js", Name: c.given, Start: Position{1, 1}}, false).Name; got != c.want {
+			t.Errorf("%q is named %q, want %q", c.given, got, c.want)
+		}
+	}
+}

@@ -36,6 +36,12 @@ function readAnswer(text) {
   return { ...answer, wasm: answer.wasm ? decode(answer.wasm) : undefined };
 }
 
+/** @param {string} reason */
+function cannotWait(reason) {
+  const place = realm.location?.href.split(/[?#,]/)[0] ?? 'a worklet';
+  return new Error(`${place} compiled it synchronously, and ${reason}; use WebAssembly.compile there`);
+}
+
 class Channel {
   /** Tells this thread's questions from all others. */
   name = Math.random().toString(36).slice(2);
@@ -103,9 +109,13 @@ class Channel {
     const request = new XMLHttpRequest();
     // The request never reaches a server, but it needs the address of one.
     request.open('GET', `${/^https?:/.test(realm.origin) ? realm.origin : 'https://heapsample.invalid'}${this.#path}${id}`, false);
-    request.send();
-    if (request.getResponseHeader('content-language') !== 'x-heapsample') throw new Error('something else answered the request');
-    return /** @type {string} */ (request.responseText);
+    try {
+      request.send();
+      if (request.getResponseHeader('content-language') === 'x-heapsample') return /** @type {string} */ (request.responseText);
+    } catch {
+      // The engine's message would name only the request.
+    }
+    throw cannotWait('its synchronous request was blocked');
   }
 
   /** @param {string} id */
@@ -116,7 +126,7 @@ class Channel {
     for (const deadline = now() + PAUSE_LIMIT; answer === undefined;) {
       if (now() > deadline) {
         this.#waiting.delete(id);
-        throw new Error('the debugger did not stop the thread');
+        throw cannotWait('the debugger did not stop it');
       }
       debugger; // eslint-disable-line no-debugger
     }
