@@ -142,7 +142,8 @@ func (g *browserGuest) watch(ctx context.Context, profiler *page.Profiler) (int,
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
 	enters := g.terminal.enters(ctx)
-	for interval, loading := g.host.Interval(), true; ; {
+	interval, collections := g.host.Interval(), g.host.CollectionRequests()
+	for loading := true; ; {
 		select {
 		case err := <-opened:
 			if err != nil && !errors.Is(err, chromium.ErrGone) { // an ending follows that
@@ -154,6 +155,10 @@ func (g *browserGuest) watch(ctx context.Context, profiler *page.Profiler) (int,
 			if wanted := g.host.Interval(); wanted != interval {
 				interval = wanted
 				profiler.Retune()
+			}
+			if asked := g.host.CollectionRequests(); asked != collections {
+				collections = asked
+				profiler.RequestCollection()
 			}
 		case <-enters:
 			profiler.Settle()
