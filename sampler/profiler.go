@@ -49,7 +49,7 @@ func (p *Profiler) Alloc(address uintptr, size int) {
 // its hash with one that is, it takes no lock.
 func (p *Profiler) Free(address uintptr) {
 	if p.heap.MaybeSampled(uint64(address)) {
-		p.heap.Free(uint64(address))
+		p.thread.Free(uint64(address), p.allocated.Load())
 	}
 }
 
@@ -65,7 +65,7 @@ func (p *Profiler) Realloc(old uintptr, size int, resize func() uintptr) uintptr
 	}
 	address := resize()
 	if mover != 0 {
-		p.heap.EndMove(uint64(old), mover, address == 0 && size > 0)
+		p.thread.EndMove(uint64(old), mover, address == 0 && size > 0, p.allocated.Load())
 	}
 	p.Alloc(address, size)
 	return address

@@ -26,16 +26,21 @@ var (
 // Exact is the Interval that records every block.
 const Exact = ledger.Exact
 
+// Auto is the Interval that tunes itself. It records the first 2,000 blocks, and then
+// widens by steps to 512 KiB, so a small program gets a near-exact profile and a large
+// one costs what the default does. Every figure stays unbiased.
+const Auto = ledger.Auto
+
 // Options configure a recording. The zero value gives the defaults.
 type Options struct {
-	// Interval is the mean number of bytes between samples, or [Exact]. The
-	// default is 512 KiB.
+	// Interval is the mean number of bytes between samples, [Exact] or [Auto].
+	// The default is 512 KiB.
 	Interval int64
 	// Depth is the most frames kept of a stack. A deeper one keeps both ends,
 	// around a "(truncated)" frame. The default is 128.
 	Depth int
-	// IncludeFreed keeps a tally for every stack ever sampled, which the total view
-	// needs, and makes that view the default.
+	// IncludeFreed keeps a tally for every stack ever sampled, which the total and
+	// temporary views need, and makes the total view the default.
 	IncludeFreed bool
 	// KeepClosed keeps the heap of a closed instance as it last was. Set it to see
 	// what a program held when it exited. Otherwise its blocks die with it.

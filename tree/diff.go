@@ -37,12 +37,12 @@ func Compare(before, after *Profile) (*Diff, error) {
 	if err := sameView(before, after); err != nil {
 		return nil, err
 	}
-	sameRun := before.Run != "" && before.Run == after.Run && before.Interval == after.Interval
+	sameRun := before.Run != "" && before.Run == after.Run
 	c := comparison{matching: matchFunctions(before, after, sameRun), shared: func([]member, Change) Estimate { return Estimate{} }}
 	switch {
 	case sameRun && after.View == Live:
 		c.shared = sharedBlocks(before, after)
-	case sameRun && (after.View == Total || after.View == Growth):
+	case sameRun && (after.View == Total || after.View == Growth || after.View == Temporary):
 		c.shared = sharedHistory
 	}
 	blank := Change{intervalBefore: before.WidestInterval(), intervalAfter: after.WidestInterval()}

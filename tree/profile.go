@@ -7,12 +7,13 @@ type View string
 
 // The views of one recording.
 const (
-	Live        View = "live"   // blocks allocated and not yet freed
-	Peak        View = "peak"   // blocks that were live when the heap was largest
-	Total       View = "total"  // every block allocated, freed or not
-	Growth      View = "growth" // bytes added to linear memory by memory.grow; exact
-	OutOfMemory View = "oom"    // blocks that were live when a request failed
-	Pinned      View = "pinned" // free gaps in the heap, charged to the blocks that border them
+	Live        View = "live"      // blocks allocated and not yet freed
+	Peak        View = "peak"      // blocks that were live when the heap was largest
+	Total       View = "total"     // every block allocated, freed or not
+	Growth      View = "growth"    // bytes added to linear memory by memory.grow; exact
+	OutOfMemory View = "oom"       // blocks that were live when a request failed
+	Pinned      View = "pinned"    // free gaps in the heap, charged to the blocks that border them
+	Temporary   View = "temporary" // blocks freed before their thread had allocated 1 KiB more
 )
 
 // Names of the frames that stand for no function.
@@ -32,7 +33,7 @@ type Profile struct {
 	// View is empty in a file written by V8.
 	View View
 	// Interval is the mean number of bytes between samples: 1 if every block
-	// was recorded, 0 if unknown or mixed.
+	// was recorded, 0 if unknown or mixed. If it tuned itself, this is the widest.
 	Interval int64
 	// Seed repeats the same samples on a deterministic program.
 	Seed uint64

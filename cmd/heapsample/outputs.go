@@ -73,7 +73,7 @@ func fileNamePart(name string) string {
 			part[i] = '_'
 		}
 	}
-	if view := tree.View(strings.ToLower(name)); view == tree.OutOfMemory || view == tree.Pinned || slices.Contains(allViews, view) {
+	if slices.Contains(report.Views(), tree.View(strings.ToLower(name))) {
 		return name + "_"
 	}
 	return string(part)

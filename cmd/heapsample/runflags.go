@@ -13,6 +13,7 @@ import (
 
 	"github.com/heapsample/heapsample/internal/bytesize"
 	"github.com/heapsample/heapsample/internal/host"
+	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -39,10 +40,10 @@ type runFlags struct {
 }
 
 func newRunFlags(set *pflag.FlagSet) *runFlags {
-	f := &runFlags{set: set, interval: 512 << 10, views: viewsFlag{tree.Live}}
-	set.Var(&f.interval, "interval", "mean bytes between samples, or \"exact\" for every block")
+	f := &runFlags{set: set, interval: sampler.Auto, views: viewsFlag{tree.Live}}
+	set.Var(&f.interval, "interval", "mean bytes between samples, as in 512k; \"exact\" for every block; \"auto\" starts exact and widens to 512k")
 	set.StringVarP(&f.output, "output", "o", "", "write the profile to this `file`, as a web page if it ends in .html (default MODULE.heapprofile, in this folder)")
-	set.Var(&f.views, "view", "live, peak, total, growth, pinned, a comma list, or all (the first four); further views go beside the first")
+	set.Var(&f.views, "view", "live, peak, total, growth, pinned, temporary, a comma list, or all (the first four); further views go beside the first")
 	set.StringVar(&f.timeline, "timeline", "", "also chart the heap over time, in a .svg or .json `file`")
 	set.DurationVar(&f.every, "every", 0, "also write a numbered snapshot this often, as in 10s (SIGUSR1 asks for one)")
 	f.inspect.declare(set)
@@ -66,7 +67,7 @@ func newRunFlags(set *pflag.FlagSet) *runFlags {
 func (f *runFlags) options() sampler.Options {
 	options := sampler.Options{
 		Interval: int64(f.interval), Depth: f.depth, KeepClosed: true,
-		IncludeFreed: slices.Contains(f.views, tree.Total) || f.inspect.on(), Timeline: f.timeline != "" || isPage(f.output),
+		IncludeFreed: slices.Contains(f.views, tree.Total) || slices.Contains(f.views, tree.Temporary) || f.inspect.on(), Timeline: f.timeline != "" || isPage(f.output),
 	}
 	if slices.Contains(f.views, tree.Pinned) && !f.set.Changed("interval") {
 		options.Interval = sampler.Exact // a block that pins much may be too small to be sampled
@@ -134,12 +135,18 @@ func (r *run) hostConfig() (host.Config, error) {
 
 type intervalFlag int64
 
-func (*intervalFlag) Type() string     { return "size" }
-func (i *intervalFlag) String() string { return fmt.Sprintf("%dk", *i>>10) }
+func (*intervalFlag) Type() string { return "size" }
+
+func (i *intervalFlag) String() string {
+	if *i == sampler.Auto {
+		return "auto"
+	}
+	return fmt.Sprintf("%dk", *i>>10)
+}
 
 func (i *intervalFlag) Set(text string) error {
-	if text == "exact" {
-		*i = sampler.Exact
+	if named, ok := map[string]intervalFlag{"exact": sampler.Exact, "auto": sampler.Auto}[text]; ok {
+		*i = named
 		return nil
 	}
 	n, err := bytesize.Parse(text)
@@ -163,8 +170,8 @@ func (v *viewsFlag) Set(text string) error {
 		views := viewsFlag{tree.View(strings.TrimSpace(name))}
 		if views[0] == "all" {
 			views = allViews
-		} else if !slices.Contains(allViews, views[0]) && views[0] != tree.Pinned {
-			return fmt.Errorf("there is no view %q; use live, peak, total, growth, pinned or all", name)
+		} else if !slices.Contains(report.Views(), views[0]) || views[0] == tree.OutOfMemory {
+			return fmt.Errorf("there is no view %q; use live, peak, total, growth, pinned, temporary or all", name)
 		}
 		for _, view := range views {
 			if !slices.Contains(*v, view) {

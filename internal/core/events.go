@@ -19,8 +19,8 @@ type Event struct {
 	// Data is what an agent's plug-in has sent with a Runtime event.
 	Data []byte
 
-	// An allocation comes in one of two ways. If DrawnAt is 0, Count is the instance's
-	// count of bytes, and the ledger decides whether the block is a sample. Otherwise the
+	// Count is the instance's count of bytes, at an allocation or a free. If DrawnAt is 0,
+	// the ledger decides by it whether a new block is a sample. Otherwise the
 	// host has decided: the block is a sample drawn at that interval or, if DrawnAt is
 	// NotDrawn, is reported only because it has failed or moved.
 	Count, DrawnAt int64
@@ -34,7 +34,7 @@ const NotDrawn = -1
 func (in *Instance) Handle(ctx context.Context, e *Event) {
 	switch address := uint64(e.A); e.Kind {
 	case probe.Free:
-		in.heap.Free(address)
+		in.thread.Free(address, e.Count)
 		in.hooked()
 	case probe.Move:
 		in.heap.BeginMove(address, in.mover)
@@ -72,7 +72,7 @@ func (in *Instance) allocated(ctx context.Context, hook *allocator.Hook, e *Even
 	address, old, arena := uint64(e.A), uint64(e.B), e.C
 	failed := address == 0 && e.Size > 0
 	if hook.Role == allocator.Realloc && in.heap.MaybeSampled(old) {
-		in.heap.EndMove(old, in.mover, failed)
+		in.thread.EndMove(old, in.mover, failed, e.Count-int64(e.Size))
 	}
 	if failed && !hook.Tentative {
 		if trace := in.Origin(ctx).Trace; !trace.Inner {

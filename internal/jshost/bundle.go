@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 )
 
@@ -30,14 +31,23 @@ const loader = `((modules, entry, config, outer) => {
   return load(entry).start(config);
 })`
 
+// autoStages are the intervals by which an agent widens under ledger.Auto, each with the
+// number of samples to take at it. A sample costs far more here than under wazero, so
+// there are fewer.
+var autoStages = [][2]int{
+	{ledger.Exact, 1200}, {1 << 10, 500}, {2 << 10, 400}, {4 << 10, 400}, {8 << 10, 300},
+	{16 << 10, 300}, {32 << 10, 300}, {64 << 10, 200}, {128 << 10, 200}, {256 << 10, 200},
+}
+
 // agentConfig is Config in agent/types.js.
 type agentConfig struct {
-	Interval    int64   `json:"interval"`
-	Depth       int     `json:"depth"`
-	Seed        string  `json:"seed"`
-	Shims       [][]int `json:"shims"`
-	TwoMemories []int   `json:"twoMemories"`
-	Platform    any     `json:"platform"`
+	Interval    int64    `json:"interval"`
+	Stages      [][2]int `json:"stages"`
+	Depth       int      `json:"depth"`
+	Seed        string   `json:"seed"`
+	Shims       [][]int  `json:"shims"`
+	TwoMemories []int    `json:"twoMemories"`
+	Platform    any      `json:"platform"`
 }
 
 // Agent returns the agent as one JavaScript expression. The entry is the platform's module
@@ -53,6 +63,9 @@ func (h *Host) Agent(entry string, settings any) (string, error) {
 	config := agentConfig{
 		Interval: first.Interval, Depth: first.Depth, Seed: strconv.FormatUint(*first.Seed, 10),
 		TwoMemories: numbers(probe.TwoMemories()), Platform: settings,
+	}
+	if first.Interval == ledger.Auto {
+		config.Interval, config.Stages = ledger.DefaultInterval, autoStages
 	}
 	for _, shim := range probe.Shims() {
 		config.Shims = append(config.Shims, numbers(shim))

@@ -24,6 +24,7 @@
 //	frame SITE NAME FILE LINE FUNCTION-LINE PLUMBING     any other kind of frame
 //	stack STACK TRUNCATED SITE...                innermost first
 //	forget                                       every site and stack so far
+//	widen INTERVAL                               an interval that tunes itself has come to this
 //	warn TEXT
 //	snapshot NAME
 //
@@ -31,7 +32,7 @@
 // of a shared heap take their sequence numbers from one counter, and the reader puts their
 // records in that order. In any other heap the number is 0.
 //
-//	event KIND A B C BYTES INTERVAL STACK SIZE   a probe's event; zeros at the end are left out
+//	event KIND A B C BYTES INTERVAL STACK SIZE COUNT     a probe's event; zeros at the end are left out
 //	runtime WHAT A B BASE64                      from a plug-in, for its runtime's Go side
 //	audit STEP A B SIZE BASE64                   a step of an audit, as in audit.go
 //	born KEY BYTES INTERVAL STACK TYPE           an object of the second heap
@@ -40,5 +41,6 @@
 //
 // KIND, A, B, C and BYTES are as package probe defines them. In a growth of memory, C is 1
 // if a script asked for it. INTERVAL is the one at which a block was sampled, or 0 if it was
-// not. SIZE is that of linear memory, in bytes. A flag is 0 or 1.
+// not. SIZE is that of linear memory, in bytes, and COUNT all that the instance has allocated.
+// A flag is 0 or 1.
 package jshost

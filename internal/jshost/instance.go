@@ -84,7 +84,7 @@ func (s *Stream) readChange(kind string, r *record) {
 	switch kind {
 	case "event":
 		c.Event = core.Event{Kind: probe.Kind(r.i32()), A: r.u32(), B: r.u32(), C: r.u32(), Size: r.requested(), DrawnAt: r.interval()}
-		c.trace, c.memorySize = s.stacks.readTrace(r), r.memorySize()
+		c.trace, c.memorySize, c.Count = s.stacks.readTrace(r), r.memorySize(), int64(r.number(0, 1<<62))
 	case "runtime":
 		c.Event, c.trace = core.Event{Kind: probe.Runtime, A: uint32(r.i32()), B: r.u32(), C: r.u32(), Data: r.bytes()}, noStack
 	case "audit":

@@ -139,6 +139,8 @@ func (s *Stream) read(kind string, r *record) {
 		s.readSite(kind, r)
 	case "stack":
 		s.stacks.readStack(r)
+	case "widen":
+		s.host.ledger.Widen(r.interval())
 	case "forget":
 		s.stacks.forget()
 	case "instance":

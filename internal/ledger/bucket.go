@@ -22,6 +22,8 @@ type bucket struct {
 
 	// total is all that was allocated, and grown what was added to linear memory.
 	total, grown tree.Estimate
+	// temporary is the part of total that was freed almost at once.
+	temporary tree.Estimate
 	// remains is what processes held as they ended, if that is no longer kept block by block.
 	remains tree.Estimate
 	// keepsTotal says that the bucket stays, for the total view, when its blocks are dead.
@@ -146,6 +148,7 @@ func (r *Recording) inherit(old *bucket, sites []*stack.Site) {
 	b := r.retired.find(r, sites, old.lastingLabels, old.callLabels)
 	b.lastingLabels, b.keepsTotal = old.lastingLabels, b.keepsTotal || old.keepsTotal
 	b.total, b.grown = b.total.Add(old.total), b.grown.Add(old.grown)
+	b.temporary = b.temporary.Add(old.temporary)
 	for i, epoch := range r.moments.epochs {
 		b.gauges[i] = gauge{kept: b.gauges[i].at(epoch).Add(old.gauges[i].at(epoch)), epoch: epoch}
 	}

@@ -64,7 +64,6 @@ func (l *Ledger) open(place *Place) *Heap {
 // close removes the heap. Its blocks die with it, except in recordings that keep
 // closed heaps.
 func (h *Heap) close() {
-	h.freeParked()
 	delete(h.ledger.heaps, h.key)
 	h.key, h.parker, h.parking = nil, nil, false
 	for len(h.records) > 0 {
@@ -82,7 +81,7 @@ func (h *Heap) MaybeSampled(address uint64) bool {
 	return h.filter.Has(filter.Slot(address)) || h.exactRecords.Load() > 0
 }
 
-// Free notes that a block is about to be freed.
+// Free notes that a collector has freed a block.
 func (h *Heap) Free(address uint64) {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
@@ -135,17 +134,20 @@ func (h *Heap) BeginMove(address uint64, by Mover) {
 	h.unmark(filter.Slot(address))
 }
 
-// EndMove frees the old block, unless the resizing has failed.
-func (h *Heap) EndMove(address uint64, by Mover, failed bool) {
+// EndMove frees the old block, unless the resizing has failed. The count is the thread's,
+// without the new block.
+func (t *Thread) EndMove(address uint64, by Mover, failed bool, count int64) {
+	h := t.heap
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
-	for _, rec := range h.records {
-		switch s := rec.live.at(address); {
+	for _, c := range t.countdowns {
+		switch s := c.record.live.at(address); {
 		case s == nil || s.mover != by:
 		case failed:
 			s.mover = 0
 		default:
-			rec.free(address)
+			c.newborns.died(address, count)
+			c.record.free(address)
 		}
 	}
 	h.unmark(filter.Slot(address))

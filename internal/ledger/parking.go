@@ -46,9 +46,10 @@ func (h *Heap) unpark() {
 }
 
 func (h *Heap) freeParked() {
-	if h.parking {
+	if h.parking && len(h.threads) > 0 {
 		if address := h.parker.Parked(); address != 0 {
-			h.free(address)
+			t := h.threads[0]
+			t.free(address, t.count) // every allocation is being reported, so none has come since
 		}
 	}
 }

@@ -28,6 +28,7 @@ type record struct {
 	sum     tree.Estimate
 	buckets buckets
 	collections
+	thinning
 	audits
 }
 
@@ -64,8 +65,9 @@ func (rec *record) add(a *Allocation, drawnAt interval, to *bucket, rng *rand.Ra
 	var s sample
 	s.bucket, s.size, s.ordinal, s.arena, s.inArena = to, a.Size, r.lastOrdinal, a.Arena, a.InArena
 	if drawnAt != r.interval {
-		s.drawnAt, r.widest = float32(drawnAt), max(r.widest, drawnAt)
+		s.drawnAt = float32(drawnAt)
 	}
+	r.widest = max(r.widest, drawnAt)
 	s.halves = r.moments.deal(drawnAt, a.Size, rng)
 	if rec.memory.layout.Deaths != Unseen {
 		rec.put(a.Address, &s)

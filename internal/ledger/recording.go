@@ -37,8 +37,10 @@ type Recording struct {
 	seed    uint64
 	run     string
 	stopped bool
-	// interval is the one asked for, and widest the widest at which any sample was drawn.
+	// interval is the one asked for, or the last of Auto. widest is the widest at which
+	// anything has been drawn.
 	interval, widest interval
+	tuning           tuning
 
 	// ended holds the heaps whose processes have ended.
 	ended endings
@@ -70,7 +72,7 @@ type Recording struct {
 }
 
 func newRecording(l *Ledger, options Options, scope Scope) (*Recording, error) {
-	if options.Interval < 0 || options.Interval > maxInterval {
+	if options.Interval < 0 && options.Interval != Auto || options.Interval > maxInterval {
 		return nil, fmt.Errorf("the interval %d is out of range; give 1 byte to 1 TiB", options.Interval)
 	}
 	if options.Depth < 0 {
@@ -79,12 +81,15 @@ func newRecording(l *Ledger, options Options, scope Scope) (*Recording, error) {
 	options.Depth = cmp.Or(options.Depth, DefaultDepth)
 	r := &Recording{
 		ledger: l, options: options, scope: scope,
-		interval: interval(cmp.Or(options.Interval, DefaultInterval)),
+		interval: interval(cmp.Or(max(options.Interval, 0), DefaultInterval)),
 		seed:     rand.Uint64N(1 << 53), // any JSON tool can hold this much
 		run:      fmt.Sprintf("%016x", rand.Uint64()),
 		records:  map[*record]struct{}{}, frozenSites: map[string]*stack.Site{},
 	}
-	r.widest, r.moments.exact = r.interval, r.interval == Exact
+	if options.Interval == Auto {
+		r.tuning.stages = stages
+	}
+	r.widest, r.moments.exact = r.rate(), r.interval == Exact
 	if options.Seed != nil {
 		r.seed = *options.Seed
 	}

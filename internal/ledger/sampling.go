@@ -16,13 +16,14 @@ const checkIn = 4 << 20
 type countdown struct {
 	record *record
 	rng    *rand.Rand
-	// drawn says that base and next are set: in the thread's count of bytes there is no
-	// point from base up to next, and there is one in byte next.
-	drawn      bool
+	// In the thread's count of bytes there is no point from base up to next, and there is
+	// one in byte next. They were drawn at the interval drawnAt, which is 0 before the first time.
+	drawnAt    interval
 	base, next int64
 	// lastHit is the count just after the last block that was sampled.
-	lastHit int64
-	recent  *[recentTraces]recentBucket
+	lastHit  int64
+	newborns newborns
+	recent   *[recentTraces]recentBucket
 }
 
 // An Origin is where a request came from.
@@ -66,34 +67,50 @@ func (t *Thread) Alloc(a Allocation, locate func() Origin) (sampled bool) {
 	}
 	l := t.heap.ledger
 	l.mu.Lock()
-	hit := t.advance(&a, make([]*countdown, 0, 4))
-	if len(hit) > 0 && origin.Trace == nil {
+	hits := t.advance(&a, make([]hit, 0, 4))
+	if len(hits) > 0 && origin.Trace == nil {
 		l.unlock()
 		origin = locate()
 		l.mu.Lock()
 	}
 	defer l.unlock()
-	for _, c := range hit {
-		if rec := c.record; rec.heap != nil && !origin.Trace.Inner {
-			rec.add(&a, rec.recording.interval, c.bucket(t, &origin), c.rng)
+	for _, h := range hits {
+		if h.record.heap != nil && !origin.Trace.Inner {
+			h.add(t, &a, h.at, &origin)
 		}
 	}
-	return len(hit) > 0
+	return len(hits) > 0
+}
+
+// A hit is a countdown that has a point in a block, and the interval that gave it its chance.
+type hit struct {
+	*countdown
+	at interval
+}
+
+// add enters a sample in the countdown's record.
+func (c *countdown) add(t *Thread, a *Allocation, drawnAt interval, origin *Origin) {
+	rec, to := c.record, c.bucket(t, origin)
+	rec.add(a, drawnAt, to, c.rng)
+	if rec.recording.options.IncludeFreed && rec.memory.layout.Deaths == Freed {
+		c.newborns.add(newborn{a.Address, a.End, to, drawnAt.weigh(a.Size, 1)})
+	}
 }
 
 // advance moves every countdown past a block, and appends those that have a point in it.
-func (t *Thread) advance(a *Allocation, hit []*countdown) []*countdown {
+func (t *Thread) advance(a *Allocation, hits []hit) []hit {
 	t.heap.unpark()
 	t.heap.noteUse()
+	t.count = a.End
 	limit := a.End + checkIn
 	for _, c := range t.countdowns {
-		if c.hits(a) {
-			hit, c.lastHit = append(hit, c), a.End
+		if at := c.pass(a); at != 0 {
+			hits, c.lastHit = append(hits, hit{c, at}), a.End
 		}
 		limit = min(limit, c.next)
 	}
 	t.setLimit(limit)
-	return hit
+	return hits
 }
 
 // AllocDrawn takes a block that was sampled elsewhere, at that interval. A recording
@@ -108,9 +125,12 @@ func (t *Thread) AllocDrawn(a Allocation, drawnAt int64, origin Origin) {
 	}
 	given := interval(max(drawnAt, Exact))
 	for _, c := range t.countdowns {
-		wanted := max(c.record.recording.interval, given)
+		wanted := given // under Auto the agent tunes the interval
+		if r := c.record.recording; r.options.Interval != Auto {
+			wanted = max(r.interval, given)
+		}
 		if wanted == given || c.rng.Float64()*given.chance(a.Size, 1) < wanted.chance(a.Size, 1) {
-			c.record.add(&a, wanted, c.bucket(t, &origin), c.rng)
+			c.add(t, &a, wanted, &origin)
 		}
 	}
 }
@@ -130,31 +150,39 @@ func (h *Heap) noteUse() {
 	}
 }
 
-// hits reports whether a block holds a point, and moves the countdown past it. The
-// next gap is drawn afresh: the process has no memory, so nothing carries over.
-func (c *countdown) hits(a *Allocation) bool {
-	rate, start := c.record.recording.interval, a.End-a.Size
-	if rate == Exact {
-		c.next = -1
-		return true
-	}
-	if c.drawn && start >= c.base && start <= c.next {
+// pass moves the countdown past a block. If that holds a point, it returns the interval at
+// which the point was drawn, and otherwise 0. The next gap is drawn afresh: the process has
+// no memory, so nothing carries over.
+func (c *countdown) pass(a *Allocation) interval {
+	r, start := c.record.recording, a.End-a.Size
+	if c.drawnAt == Exact || c.drawnAt != 0 && start >= c.base && start <= c.next {
 		if a.End <= c.next {
-			return false
+			return 0
 		}
+		at := c.drawnAt
+		r.tune()
 		c.draw(a.now())
-		return true
+		return at
 	}
 	// The countdown says nothing of these bytes: it is new, or goroutines have arrived
 	// out of order. The block gets a draw of its own.
-	if !c.drawn || a.Count == nil {
+	at := r.rate()
+	if c.drawnAt == 0 || a.Count == nil {
 		c.draw(a.now())
 	}
-	return rate.gap(c.rng) < a.Size
+	if at != Exact && at.gap(c.rng) >= a.Size {
+		return 0
+	}
+	r.tune()
+	return at
 }
 
 func (c *countdown) draw(from int64) {
-	c.drawn, c.base, c.next = true, from, from+c.record.recording.interval.gap(c.rng)
+	r := c.record.recording
+	c.drawnAt, c.base, c.next = r.rate(), from, -1
+	if c.drawnAt != Exact {
+		c.next, r.widest = from+c.drawnAt.gap(c.rng), max(r.widest, c.drawnAt)
+	}
 }
 
 // Drew reports whether a recording has that interval, and if so whether it sampled
@@ -163,7 +191,7 @@ func (t *Thread) Drew(mean, end int64) (exists, sampled bool) {
 	t.heap.ledger.mu.Lock()
 	defer t.heap.ledger.unlock()
 	for _, c := range t.countdowns {
-		if c.record.recording.interval == interval(mean) {
+		if c.record.recording.rate() == interval(mean) {
 			return true, c.lastHit == end
 		}
 	}

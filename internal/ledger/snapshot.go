@@ -78,7 +78,7 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 }
 
 // views lists every view.
-var views = []tree.View{tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory, tree.Pinned}
+var views = []tree.View{tree.Live, tree.Peak, tree.Total, tree.Growth, tree.OutOfMemory, tree.Pinned, tree.Temporary}
 
 // A missingView is the reason why there is no such view. It counts as ErrNoView.
 type missingView struct{ error }
@@ -111,9 +111,11 @@ func (r *Recording) defaultView() tree.View {
 func (r *Recording) lacks(view tree.View) error {
 	switch {
 	case !slices.Contains(views, view):
-		return fmt.Errorf("there is no view %q; use live, peak, total, growth, oom or pinned", view)
+		return fmt.Errorf("there is no view %q; use live, peak, total, growth, oom, pinned or temporary", view)
 	case view == tree.Total && r.defaultView() != tree.Total:
 		return errors.New("the total view needs a recording started with IncludeFreed")
+	case view == tree.Temporary && !r.options.IncludeFreed:
+		return errors.New("the temporary view needs a recording started with IncludeFreed")
 	case view == tree.OutOfMemory && r.moments.failure == nil:
 		return errors.New("no request for memory has failed")
 	}
@@ -145,6 +147,8 @@ func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.grown })
 	case tree.Total:
 		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.total })
+	case tree.Temporary:
+		s.entries = r.sums(func(b *bucket) tree.Estimate { return b.temporary })
 	case tree.Pinned:
 		s.entries, s.findings.gaps = r.pinnedEntries()
 	case tree.OutOfMemory:

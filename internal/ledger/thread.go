@@ -45,6 +45,8 @@ type Thread struct {
 	mirror                Mirror // may be nil
 	limit                 atomic.Int64
 	countdowns            []*countdown
+	// count is its count of bytes at the last allocation that it reported.
+	count int64
 }
 
 // Join adds a thread to its heap, which it opens if need be.
@@ -96,6 +98,7 @@ func (t *Thread) Leave() {
 	if at < 0 {
 		return
 	}
+	h.freeParked()
 	t.countdowns = nil
 	h.threads = slices.Delete(h.threads, at, at+1)
 	h.instances--
@@ -127,4 +130,22 @@ func (t *Thread) wake() {
 	if t.mirror != nil {
 		t.mirror.SetLimit(-1)
 	}
+}
+
+// Free notes that the thread is about to free a block, and what its count of bytes is.
+func (t *Thread) Free(address uint64, count int64) {
+	t.heap.ledger.mu.Lock()
+	defer t.heap.ledger.unlock()
+	t.heap.unpark()
+	t.free(address, count)
+}
+
+func (t *Thread) free(address uint64, count int64) {
+	for _, c := range t.countdowns {
+		c.newborns.died(address, count)
+		if c.record.thins() && c.record.live.at(address) == nil {
+			c.record.noteNeedlessFree(c.rng)
+		}
+	}
+	t.heap.free(address)
 }

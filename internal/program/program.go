@@ -152,6 +152,9 @@ func (p *Program) Refuses(view tree.View) error {
 	if reason := p.Unauditable(); view == tree.Pinned && reason != "" {
 		return errors.New("there is no pinned view, since " + reason)
 	}
+	if view == tree.Temporary && p.Deaths != ledger.Freed {
+		return errors.New("there is no temporary view, since blocks are freed by a collector, long after their last use")
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.unseen != "" && view != tree.Total {

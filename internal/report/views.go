@@ -23,7 +23,7 @@ var views = []viewWords{
 	{tree.Growth, "added to linear memory", "bytes added to linear memory by memory.grow", true},
 	{tree.OutOfMemory, "live when the request failed", "blocks that were live when a request failed", true},
 	{tree.Pinned, "free but pinned", "free space, charged to the blocks that border it", false},
-	{"temporary", "freed almost at once", "blocks that were freed almost at once", true},
+	{tree.Temporary, "freed almost at once", "blocks that were freed almost at once", true},
 }
 
 // Views lists the known views, the most used first.

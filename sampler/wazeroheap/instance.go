@@ -84,7 +84,7 @@ func (in *instance) open() (api.Module, bool) {
 
 func (in *instance) handle(ctx context.Context, module api.Module, params []uint64, frames experimental.StackIterator) {
 	e := core.Event{Kind: probe.Kind(int32(params[0])), A: uint32(params[1]), B: uint32(params[2]), C: uint32(params[3]), Size: params[4]}
-	if e.Kind >= probe.Alloc {
+	if e.Kind >= probe.Free {
 		e.Count = int64(in.allocated.Get())
 	}
 	if e.Kind == probe.Exit { // so that threads which have ended do not stand in the way of an audit

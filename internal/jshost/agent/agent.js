@@ -2,6 +2,7 @@
 // The agent of one thread. A platform makes one, has it watch each realm, passes messages
 // through heaps.wrap and heaps.unwrap, and calls before('end') as the app ends.
 
+const { Pace } = require('./countdown.js');
 const { Events, quote } = require('./events.js');
 const { Guest, SAME_LIMIT } = require('./guest.js');
 const { Heaps } = require('./heaps.js');
@@ -39,9 +40,8 @@ class Agent {
   constructor(platform, config) {
     this.platform = platform;
     this.config = config;
-    /** @type {import('./countdown.js').Pace} */
-    this.pace = { interval: config.interval, checkIn: platform.wantedInterval ? CHECK_IN : Infinity };
     this.events = new Events(platform);
+    this.pace = new Pace(config, platform.wantedInterval ? CHECK_IN : Infinity, (interval) => this.events.add('widen', `${interval}`));
     this.heaps = new Heaps(platform, this.events);
     this.stacks = new Stacks(platform, this.events, config.depth);
     this.modules = new Modules(this);

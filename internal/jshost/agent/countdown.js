@@ -29,12 +29,41 @@ function generator(seed) {
   return next;
 }
 
-/**
- * What all the countdowns of a thread obey.
- * @typedef {object} Pace
- * @property {number} interval The interval that is wanted. Infinity stops the sampling.
- * @property {number} checkIn The most bytes that a guest allocates without calling.
- */
+/** What all the countdowns of a thread obey. */
+class Pace {
+  /** The stages that are left, the present one first. */
+  #stages;
+  /** How many samples the present one has had. */
+  #taken = 0;
+  #widened;
+
+  /**
+   * @param {import('./types.js').Config} config
+   * @param {number} checkIn
+   * @param {(interval: number) => void} widened Is told when a stage ends.
+   */
+  constructor(config, checkIn, widened) {
+    /** The interval that is wanted. Infinity stops the sampling. */
+    this.interval = config.interval;
+    /** The most bytes that a guest allocates without calling. */
+    this.checkIn = checkIn;
+    this.#stages = [...(config.stages ?? [])];
+    this.#widened = widened;
+  }
+
+  /** Returns the interval at which to draw. */
+  now() {
+    return this.#stages.length === 0 || this.interval === Infinity ? this.interval : min(this.interval, this.#stages[0][0]);
+  }
+
+  /** Counts a sample. */
+  tune() {
+    if (this.#stages.length === 0 || ++this.#taken < this.#stages[0][1]) return;
+    this.#stages.shift();
+    this.#taken = 0;
+    this.#widened(this.now());
+  }
+}
 
 /**
  * The invariant: no point lies between the count at the last draw and #point, and one lies in
@@ -62,6 +91,7 @@ class Countdown {
   sample(count, bytes) {
     const interval = this.#interval;
     if (bytes === 0 || count <= this.#point) return 0;
+    this.#pace.tune();
     if (interval === EXACT) return EXACT;
     // If the block that held the point went unreported, this one gets a draw of its own.
     const holdsPoint = count - bytes <= this.#point || this.#gap() < bytes;
@@ -71,13 +101,13 @@ class Countdown {
 
   /** Returns the count past which the guest must next report. @param {number} count */
   limit(count) {
-    if (this.#interval !== this.#pace.interval) this.#draw(count);
+    if (this.#interval !== this.#pace.now()) this.#draw(count);
     return min(this.#point, count + this.#pace.checkIn);
   }
 
   /** The process has no memory, so each gap is drawn afresh. @param {number} count */
   #draw(count) {
-    this.#interval = this.#pace.interval;
+    this.#interval = this.#pace.now();
     this.#point = this.#interval === EXACT ? -1 : count + this.#gap();
   }
 
@@ -87,3 +117,4 @@ class Countdown {
 }
 
 exports.Countdown = Countdown;
+exports.Pace = Pace;

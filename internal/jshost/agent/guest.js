@@ -169,7 +169,7 @@ class Guest {
     else if (kind !== GROW) this.#agent.reportUnanswered();
     if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count, likelyInner === 1);
     if (kind === FREE) {
-      if (this.#heap.take(a)) this.#freed(a >>> 0);
+      if (this.#heap.take(a)) this.#freed(a >>> 0, count);
     } else if (kind === MOVE) {
       if (this.#heap.take(a)) {
         this.#moving.push(a >>> 0);
@@ -188,9 +188,9 @@ class Guest {
     return SAME_LIMIT;
   }
 
-  /** @param {number} address */
-  #freed(address) {
-    this.#send('event', `${FREE},${address}`);
+  /** @param {number} address @param {number} count */
+  #freed(address, count) {
+    this.#send('event', `${FREE},${address},0,0,0,0,0,0,${count}`);
     if (this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.freed?.(address));
   }
 
@@ -242,11 +242,11 @@ class Guest {
     // Go would drop it by its stack. The hint can be wrong once after a trap, so a large block is left to Go.
     if (likelyInner && bytes < interval) interval = 0;
     if (interval > 0 || failed) {
-      const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()}`;
+      const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()},${count}`;
       if (!failed) this.#heap.add(address);
       this.#send('event', fields);
     } else if (move >= 0 || !this.#used || bytes === 0) {
-      this.#send('event', `${hook},${address},${old},${arena},${bytes}`);
+      this.#send('event', `${hook},${address},${old},${arena},${bytes},0,0,0,${count}`);
     }
     this.#used ||= address !== 0;
     if (interval > 0 && this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.sampled?.(address, bytes));

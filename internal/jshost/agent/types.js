@@ -9,6 +9,7 @@
  * What Go tells every agent.
  * @typedef {object} Config
  * @property {number} interval The mean bytes between samples, or 1 for every block.
+ * @property {number[][] | null} stages Finer intervals to begin with, each with how many samples to take at it.
  * @property {number} depth The most frames to capture.
  * @property {string} seed
  * @property {number[][]} shims Modules that turn a function into one that a table can hold, best first.

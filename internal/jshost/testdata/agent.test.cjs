@@ -1,7 +1,7 @@
 // Tests of the agent's parts that need no module. The command's tests run the whole.
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
-const { Countdown } = require('../agent/countdown.js');
+const { Countdown, Pace } = require('../agent/countdown.js');
 const { Events } = require('../agent/events.js');
 const { Heap, newSharedState } = require('../agent/heap.js');
 const { Stacks } = require('../agent/stacks.js');
@@ -20,7 +20,7 @@ function sampled(pace, seed, bytes, blocks) {
 test('a block is sampled with the chance that Go weighs it by', () => {
   const interval = 4096, blocks = 400_000;
   for (const bytes of [16, 1000, 4096, 20_000]) {
-    const chance = 1 - Math.exp(-bytes / interval), count = sampled({ interval, checkIn: Infinity }, 'a', bytes, blocks).length;
+    const chance = 1 - Math.exp(-bytes / interval), count = sampled(new Pace({ interval }, Infinity), 'a', bytes, blocks).length;
     assert.ok(Math.abs(count - blocks * chance) < 4 * Math.sqrt(blocks * chance * (1 - chance)), `${count} blocks of ${bytes} bytes`);
   }
 });
@@ -28,21 +28,29 @@ test('a block is sampled with the chance that Go weighs it by', () => {
 test('the first gap is as random as any, for seeds that differ in one character', () => {
   const seeds = 10_000, interval = 1000;
   let sum = 0;
-  for (let seed = 0; seed < seeds; seed++) sum += new Countdown({ interval, checkIn: Infinity }, `1 1.0 ${seed}`).limit(0);
+  for (let seed = 0; seed < seeds; seed++) sum += new Countdown(new Pace({ interval }, Infinity), `1 1.0 ${seed}`).limit(0);
   assert.ok(Math.abs(sum / seeds - interval) < 4 * interval / Math.sqrt(seeds), `the mean is ${sum / seeds}`);
 });
 
 test('checking in changes no sample', () => {
-  assert.deepEqual(sampled({ interval: 50_000, checkIn: 700 }, 'a', 300, 20_000), sampled({ interval: 50_000, checkIn: Infinity }, 'a', 300, 20_000));
+  assert.deepEqual(sampled(new Pace({ interval: 50_000 }, 700), 'a', 300, 20_000), sampled(new Pace({ interval: 50_000 }, Infinity), 'a', 300, 20_000));
 });
 
 test('a block states the interval at which it was drawn', () => {
-  const pace = { interval: 1000, checkIn: Infinity }, countdown = new Countdown(pace, 'a');
+  const pace = new Pace({ interval: 1000 }, Infinity), countdown = new Countdown(pace, 'a');
   countdown.limit(0);
   pace.interval = 1;
   assert.equal(countdown.sample(1e6, 1e6), 1000);
   assert.equal(countdown.limit(1e6), -1);
   assert.equal(countdown.sample(1e6 + 1, 1), 1);
+});
+
+test('an interval that tunes itself widens by stages, and says so', () => {
+  const widened = [], pace = new Pace({ interval: 1e9, stages: [[1, 5], [1000, 50]] }, Infinity, (to) => widened.push(to));
+  const hits = sampled(pace, 'a', 100, 10_000);
+  assert.deepEqual(hits.slice(0, 5), [1, 2, 3, 4, 5]);
+  assert.equal(hits.length, 55);
+  assert.deepEqual(widened, [1000, 1e9]);
 });
 
 test('no sampled block is forgotten, however many there are', () => {
