@@ -18,6 +18,9 @@ func (e *encoder) header(p *tree.Profile, labelSets []map[string]string) {
 	e.text(`{"version":`).int(version).text(`,"view":`).string(string(p.View)).text(`,"interval":`).int(p.Interval)
 	// The seed is a string because JavaScript would round a number above 2^53.
 	e.text(`,"seed":"`).uint(p.Seed).text(`","module":`).string(p.Module).text(`,"run":`).string(p.Run)
+	if p.Tuned {
+		e.text(`,"tuned":true`)
+	}
 	if p.Build != "" {
 		e.text(`,"build":`).string(p.Build)
 	}
@@ -67,6 +70,8 @@ func (d *decoder) header() {
 			p.View = tree.View(d.string(d.value(), "view"))
 		case "interval":
 			p.Interval = d.count(d.value(), "interval")
+		case "tuned":
+			p.Tuned = d.value().GetBool()
 		case "seed":
 			p.Seed = d.uint(d.value(), "seed")
 		case "module":

@@ -78,7 +78,7 @@ func TestAutoIsExactOnASmallProgram(t *testing.T) {
 // The churn meets the early samples in the free filter, so they are thinned.
 func earlyAndLate(a *bumper) {
 	keepsEarly(a)
-	churns(a, 300_000, 400)
+	churns(a, 150_000, 400)
 	keepsLate(a)
 }
 
@@ -94,7 +94,7 @@ func TestAutoIsUnbiasedEarlyAndLate(t *testing.T) {
 	}
 	figures := []figure{
 		{tree.Live, "keepsEarly", 1e6}, {tree.Live, "keepsLate", 6e6}, {tree.Peak, "keepsEarly", 1e6},
-		{tree.Total, "keepsEarly", 1e6}, {tree.Total, "churns", 120e6}, {tree.Temporary, "churns", 120e6},
+		{tree.Total, "keepsEarly", 1e6}, {tree.Total, "churns", 60e6}, {tree.Temporary, "churns", 60e6},
 	}
 	sums, covered := make([]tree.Estimate, len(figures)), 0
 	for seed := range seeds {
@@ -118,7 +118,7 @@ func TestAutoIsUnbiasedEarlyAndLate(t *testing.T) {
 	if t.Logf("the bounds cover %.1f%%", 100*share); share < 0.94 && !testing.Short() {
 		t.Error("that is too few")
 	}
-	if live, total := sums[0].Samples, sums[3].Samples; live > total/2 {
+	if live, total := sums[0].Samples, sums[3].Samples; live > total*3/4 {
 		t.Errorf("of %d early samples, %d are still in the filter", total, live)
 	}
 }

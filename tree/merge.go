@@ -29,6 +29,7 @@ func Merge(profiles ...*Profile) (*Profile, error) {
 			return nil, err
 		}
 		sum.View = cmp.Or(sum.View, p.View)
+		sum.Tuned = sum.Tuned || p.Tuned
 		if p.Interval != sum.Interval {
 			sum.Interval = 0
 		}

@@ -33,8 +33,10 @@ type Profile struct {
 	// View is empty in a file written by V8.
 	View View
 	// Interval is the mean number of bytes between samples: 1 if every block
-	// was recorded, 0 if unknown or mixed. If it tuned itself, this is the widest.
+	// was recorded, 0 if unknown or mixed.
 	Interval int64
+	// Tuned says that the interval began finer, and that Interval is the widest it became.
+	Tuned bool
 	// Seed repeats the same samples on a deterministic program.
 	Seed uint64
 	// Module names the program.

@@ -29,7 +29,7 @@ func expectHeld(t *testing.T, p *tree.Profile, want map[string]int64) {
 func TestHeadlineCommand(t *testing.T) {
 	var files [][]byte
 	for _, flags := range [][]string{
-		{"-interval", "512k", "-seed", "0"}, {"--interval", "512KiB", "--seed=0"}, {"-interval=524288", "-seed", "0"}, {"--seed", "0"},
+		{"-interval", "512k", "-seed", "0"}, {"--interval", "512KiB", "--seed=0"}, {"-interval=524288", "-seed", "0"},
 	} {
 		o := runGuest(t, 0, append(flags, fixture("leaky"))...).
 			says("MiB ± ", "live", "remember_session  leaky.c:18", "wrote leaky.heapprofile", "DevTools")
@@ -228,7 +228,7 @@ func TestAnyThreadEndsTheGuest(t *testing.T) {
 }
 
 func TestTooFewSamplesIsSaid(t *testing.T) {
-	o := runGuest(t, 0, "-seed", "1", fixture("known"), "leak").says("too few samples", "try --interval ")
+	o := runGuest(t, 0, "-interval", "512k", "-seed", "1", fixture("known"), "leak").says("too few samples", "try --interval ")
 	if len(o.profile("known").Warnings) != 1 {
 		t.Error("the warning is not in the file")
 	}

@@ -62,6 +62,7 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 		builder.Add(tree.Sample{Node: nodes[e.bucket], Estimate: e.Estimate, Size: e.size, Ordinal: e.ordinal, Labels: e.bucket.labels})
 	}
 	p.View, p.Interval, p.Seed, p.Run, p.Memory = s.view, int64(s.interval), r.seed, r.run, s.account
+	p.Tuned = r.options.Interval == Auto && s.interval != Exact && s.view != tree.Growth
 	if s.view == tree.Growth {
 		p.Interval = Exact
 	}

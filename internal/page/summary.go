@@ -38,7 +38,7 @@ func (w *writer) header(title string, views []Link) {
 		fact("Samples", grouped(float64(w.total.Samples)))
 	}
 	if !exact && p.Interval > 0 {
-		fact("One sample per", bytesize.Format(float64(p.Interval)))
+		fact("Sampling", report.Density(p))
 	}
 	w.put(`</dl></div></header>`)
 }

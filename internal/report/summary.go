@@ -48,7 +48,7 @@ func Headline(p *tree.Profile) string {
 	case p.Interval == 0:
 		return text
 	default:
-		return fmt.Sprintf("%s (%s, one per %s)", text, countOf(total.Samples, "sample"), bytesize.Format(float64(p.Interval)))
+		return fmt.Sprintf("%s (%s, %s)", text, countOf(total.Samples, "sample"), Density(p))
 	}
 }
 

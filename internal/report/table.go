@@ -93,6 +93,15 @@ func HasCounts(p *tree.Profile) bool {
 	return has
 }
 
+// Density says how closely a profile was sampled, as in "one per 512.0 KiB".
+func Density(p *tree.Profile) string {
+	text := "one per " + bytesize.Format(float64(p.Interval))
+	if p.Tuned {
+		return "at least " + text
+	}
+	return text
+}
+
 func isExact(p *tree.Profile) bool { return p.Interval == 1 || p.View == tree.Growth }
 
 // Heading says in a line what a profile is, and how much it holds.
@@ -128,7 +137,7 @@ func Heading(p *tree.Profile) string {
 	case p.Interval == 0:
 		fmt.Fprintf(&b, " in about %s (%s at mixed intervals)", objects, countOf(total.Samples, "sample"))
 	default:
-		fmt.Fprintf(&b, " in about %s (%s, one per %s)", objects, countOf(total.Samples, "sample"), bytesize.Format(float64(p.Interval)))
+		fmt.Fprintf(&b, " in about %s (%s, %s)", objects, countOf(total.Samples, "sample"), Density(p))
 	}
 	return b.String()
 }
