@@ -114,7 +114,10 @@ func (c *Collector) Guard(run func()) {
 	}
 	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0))) // a guest that spins keeps one
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // this waits for a collection in progress
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	// That returns before a collection in progress has visited each processor for the last
+	// time, which it could not do once the guest spins. This waits for the very end.
+	runtime.GC()
 	c.running.Lock()
 	defer c.running.Unlock()
 	done := make(chan struct{})
