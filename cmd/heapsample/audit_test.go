@@ -93,3 +93,10 @@ func TestAuditUnderNode(t *testing.T) {
 		t.Errorf("the growth is %v, and the account %+v", heldBy(p), p.Memory)
 	}
 }
+
+func TestAuditFindsWhatAnInlinedSbrkTook(t *testing.T) {
+	o := runGuest(t, 0, "--interval=exact", heaps("inlined-sbrk.wasm")).says("the audit found that 3.8 MiB was taken by sbrk outside the allocator")
+	if got := o.profile("inlined-sbrk").Memory.Outside.Bytes; got != 4_000_000 {
+		t.Errorf("got %d", got)
+	}
+}

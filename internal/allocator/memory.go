@@ -30,6 +30,9 @@ type Memory struct {
 	Prefilled bool
 	// Sbrk is nil unless the module has a break that is moved within the memory.
 	Sbrk *Sbrk
+	// Break is the address of that break, and FirstBreak its value before the module runs.
+	// They are found even if sbrk is inlined, and are 0 if they are not constants.
+	Break, FirstBreak int64
 	// Growers are the imports by which the allocator has its host grow the memory.
 	Growers []uint32
 	// Suppliers are the functions that only pass on a request for more memory, such as
@@ -65,6 +68,9 @@ func (s *search) findMemory() (m Memory) {
 		m.Clues = s.clues(code, m.Base != 0)
 	}
 	m.Sbrk = s.findSbrk(code)
+	if m.Base == 0 {
+		m.Break, m.FirstBreak = s.findBreak(m.Clues)
+	}
 	m.Growers = s.findGrowers(code)
 	m.Suppliers = s.findSuppliers(code, &m)
 	m.Prefilled = s.dataHoldsHeap(m.StackPointer)

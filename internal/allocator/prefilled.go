@@ -44,19 +44,20 @@ func HeapBase(m *wasmbin.Module) (address int64, ok bool) {
 
 // zigListsFilled reports whether Zig's allocator has been used. Its arrays start as zeros.
 func (s *search) zigListsFilled() bool {
+	filled := func(array int32) bool {
+		image := s.m.Image()
+		for offset := range int64(zigListBytes / 4) {
+			if image.Word(int64(array)+4*offset) != 0 {
+				return true
+			}
+		}
+		return false
+	}
 	for _, h := range s.matches() {
 		if h.family == zig && h.Role == Malloc &&
-			slices.ContainsFunc(s.Flow(h.Func).StaticStores(), func(array int32) bool { return s.holdsData(int64(array), zigListBytes) }) {
+			slices.ContainsFunc(s.Flow(h.Func).StaticStores(), filled) {
 			return true
 		}
 	}
 	return false
-}
-
-// holdsData reports whether any byte in a range of memory starts as other than zero.
-func (s *search) holdsData(address, size int64) bool {
-	return slices.ContainsFunc(s.m.Data, func(d wasmbin.Segment) bool {
-		from, to := max(0, address-int64(d.Address)), min(int64(len(d.Bytes)), address+size-int64(d.Address))
-		return d.Placed && from < to && slices.ContainsFunc(d.Bytes[from:to], func(b byte) bool { return b != 0 })
-	})
 }

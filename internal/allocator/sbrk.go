@@ -13,8 +13,6 @@ type Sbrk struct {
 	Func uint32
 	// Alignment is what a request is rounded up to.
 	Alignment int32
-	// Break is the address of the break, or 0 if it is not a constant.
-	Break int64
 	// Shared says that something other than the allocator may call it.
 	Shared bool
 	// Insiders are the callers that run only as a part of the allocator.
@@ -24,8 +22,8 @@ type Sbrk struct {
 // maxCheckedSbrk has room for a lock, assertions and tracing.
 const maxCheckedSbrk = 600 // bytes
 
-// findSbrk looks for sbrk in the allocator's code. If it has been inlined there, it
-// had no other caller.
+// findSbrk looks for sbrk in the allocator's code. If it has been inlined, only an audit
+// can tell whether it has another user.
 func (s *search) findSbrk(code []uint32) *Sbrk {
 	i := slices.IndexFunc(code, s.movesBreak)
 	if i < 0 {
@@ -37,17 +35,31 @@ func (s *search) findSbrk(code []uint32) *Sbrk {
 			sbrk.Alignment = int32(-r.A)
 		}
 	}
-	for _, st := range s.Flow(sbrk.Func).Stores {
-		if address, known := st.Address.Number(); known && st.Value.DependsOn(Arg(0)) {
-			sbrk.Break = int64(uint32(address))
-		}
-	}
 	callers := s.Callers(sbrk.Func)
-	sbrk.Insiders = slices.DeleteFunc(slices.Clone(callers), func(f uint32) bool { return !s.inside(f, maxHelperDepth) })
-	sbrk.Shared = len(sbrk.Insiders) < len(callers) ||
-		slices.ContainsFunc(s.m.Exports, func(e wasmbin.Export) bool { return e.Kind == wasmbin.KindFunc && e.Index == sbrk.Func }) ||
+	exported := func(f uint32) bool {
+		return slices.ContainsFunc(s.m.Exports, func(e wasmbin.Export) bool { return e.Kind == wasmbin.KindFunc && e.Index == f })
+	}
+	sbrk.Insiders = slices.DeleteFunc(slices.Clone(callers), func(f uint32) bool { return !s.inside(f, maxHelperDepth) || exported(f) && !s.isHook(f) })
+	sbrk.Shared = len(sbrk.Insiders) < len(callers) || exported(sbrk.Func) ||
 		slices.ContainsFunc(s.m.Elements, func(e wasmbin.Element) bool { return slices.Contains(e.Funcs, sbrk.Func) })
 	return sbrk
+}
+
+// findBreak returns the address of the break, and its first value. Of the variables that the
+// allocator's code mentions, it is the one that starts out pointing past all the data.
+func (s *search) findBreak(clues []int64) (address, first int64) {
+	const alignment = 16
+	image := s.m.Image()
+	for _, clue := range clues {
+		value := image.Word(clue)
+		if value > first && value >= image.DataEnd() && value%alignment == 0 && value <= image.Size() {
+			address, first = clue, value
+		}
+	}
+	if _, moved := s.m.Export(wasmbin.KindFunc, "emscripten_get_sbrk_ptr"); moved || s.m.Custom("dylink.0") != nil {
+		first = 0 // the loader moves it, to make room for the data of side modules
+	}
+	return address, first
 }
 
 // movesBreak reports whether a function adds its parameter to a variable, and returns

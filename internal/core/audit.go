@@ -77,9 +77,10 @@ func (in *Instance) books(at Moment) ledger.Books {
 		Layered: m.Layered, Resizes: m.Resizes, InFlight: at.OtherThreads,
 	}
 	// A hook on a second user of sbrk makes its memory an allocator's, though it is in no segment.
-	if m.Sbrk != nil && m.Sbrk.Break != 0 && m.Sbrk.Break+4 <= at.Memory.Size() && !m.Layered {
-		if word, err := at.Memory.From(m.Sbrk.Break); err == nil {
-			books.Break = int64(binary.LittleEndian.Uint32(word))
+	// Another thread may have moved the break, and not yet have used what it took.
+	if m.Break != 0 && m.Break+4 <= at.Memory.Size() && !m.Layered && at.OtherThreads == 0 {
+		if word, err := at.Memory.From(m.Break); err == nil {
+			books.Break, books.FirstBreak = int64(binary.LittleEndian.Uint32(word)), m.FirstBreak
 		}
 	}
 	return books

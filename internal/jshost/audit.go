@@ -28,12 +28,9 @@ func auditData(p *program.Program) any {
 	data := struct {
 		Clues []int64 `json:"clues"`
 		Break int64   `json:"break"`
-	}{}
+	}{Break: p.Memory.Break}
 	if p.Unauditable() == "" {
 		data.Clues = p.Memory.Clues
-	}
-	if p.Memory.Sbrk != nil {
-		data.Break = p.Memory.Sbrk.Break
 	}
 	return data
 }

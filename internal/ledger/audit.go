@@ -21,8 +21,9 @@ type Books struct {
 	Layered bool
 	// Resizes says that blocks may be resized where no hook sees it.
 	Resizes bool
-	// Break is the end of what sbrk has handed out, or 0 if that is not known.
-	Break int64
+	// Break is the end of what sbrk has handed out, and FirstBreak its start. Each is 0 if
+	// it is not known.
+	Break, FirstBreak int64
 	// InFlight counts the other threads, any of which may have stopped inside the allocator.
 	InFlight int
 }
@@ -73,7 +74,7 @@ func (h *Heap) Audit(books Books, stackLeak int64) {
 		err = errors.New("another thread began meanwhile")
 	}
 	if err == nil {
-		h.learnFrom(totals, books.Break)
+		h.learnFrom(totals, books)
 	}
 	for _, c := range comparisons {
 		if c.record.heap == nil {

@@ -88,17 +88,24 @@ func (h *Heap) MoveBreak(bytes int64) {
 	h.takenBySbrk = max(h.takenBySbrk+bytes, 0)
 }
 
-// learnFrom adds what a walk shows of the memory as a whole. The break is 0 if it is not known.
-func (m *memory) learnFrom(t heapwalk.Totals, brk int64) {
+// learnFrom adds what a walk shows of the memory as a whole.
+func (m *memory) learnFrom(t heapwalk.Totals, books Books) {
 	// Up to the break, what is in no segment is another's. A little goes on alignment.
 	const alignment = 1 << 10
-	if unseen := brk - t.Start - t.InUse - t.Free - m.takenBySbrk - m.grownOutside; brk > 0 && unseen > alignment {
-		m.takenUnseen = unseen
+	start, known := t.Start, m.takenBySbrk == 0
+	if books.Break >= t.End && books.Break <= m.size {
+		if books.FirstBreak > 0 {
+			start, known = min(start, books.FirstBreak), true
+		}
+		m.takenUnseen = books.Break - start - t.InUse - t.Free - m.takenBySbrk - m.grownOutside
+	}
+	if m.takenUnseen <= alignment {
+		m.takenUnseen = 0
 	}
 	// A heap that begins within the first memory begins where the static data ends.
 	static := &m.layout.Static
-	if static.Certainty != tree.Exact && t.Start >= static.Bytes && t.Start < m.layout.Initial && m.takenBySbrk == 0 {
-		*static = tree.Part{Bytes: t.Start, Certainty: tree.Exact}
+	if static.Certainty != tree.Exact && known && start >= static.Bytes && start < m.layout.Initial {
+		*static = tree.Part{Bytes: start, Certainty: tree.Exact}
 		if m.layout.Prefilled { // it may have begun at a page that was grown
 			static.Certainty = tree.Estimated
 		}

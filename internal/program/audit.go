@@ -1,7 +1,6 @@
 package program
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/heapsample/heapsample/internal/heapwalk"
 	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/stack"
-	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -39,7 +37,7 @@ func (p *Program) checkPrefilled() {
 	blocks := "the blocks"
 	p.prefilled = p.Memory.Prefilled
 	if p.Unauditable() == "" && p.Memory.Base == 0 {
-		if totals, err := p.Walk(newImage(p.Module), 0, nil); err == nil {
+		if totals, err := p.Walk(p.Module.Image(), 0, nil); err == nil {
 			p.prefilled = totals.Blocks > 0
 			if p.static.Certainty == tree.Unknown {
 				p.static = tree.Part{Bytes: totals.Start, Certainty: tree.Estimated}
@@ -51,35 +49,6 @@ func (p *Program) checkPrefilled() {
 		p.Warn("the module's memory was filled before the run, as Wizer and wasm-ctor-eval do, so " + blocks +
 			" allocated then are not in the profile; to see them, profile the module as it was before that step")
 	}
-}
-
-// An image is a module's memory as it is before anything runs.
-type image struct {
-	// data is in order of address.
-	data []wasmbin.Segment
-	size int64
-	word [4]byte
-}
-
-func newImage(m *wasmbin.Module) *image {
-	data := slices.DeleteFunc(slices.Clone(m.Data), func(s wasmbin.Segment) bool { return !s.Placed || len(s.Bytes) == 0 })
-	slices.SortStableFunc(data, func(a, b wasmbin.Segment) int { return cmp.Compare(a.Address, b.Address) })
-	return &image{data: data, size: m.Memory.InitialSize()}
-}
-
-func (m *image) Size() int64 { return m.size }
-
-// From gives one word, since an optimiser may have cut the zeros out of it.
-func (m *image) From(address int64) ([]byte, error) {
-	clear(m.word[:])
-	end := address + int64(len(m.word))
-	after, _ := slices.BinarySearchFunc(m.data, end, func(s wasmbin.Segment, end int64) int { return cmp.Compare(int64(s.Address), end) })
-	for _, s := range m.data[max(0, after-len(m.word)):after] {
-		if from := address - int64(s.Address); from < int64(len(s.Bytes)) {
-			copy(m.word[max(0, -from):], s.Bytes[max(0, from):])
-		}
-	}
-	return m.word[:], nil
 }
 
 // An Asker is the code that asked for more memory.

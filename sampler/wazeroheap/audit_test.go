@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tetratelabs/wazero"
@@ -318,4 +319,28 @@ func TestGrowthByTheHostIsTheAllocators(t *testing.T) {
 	expect(t, p.Root.Total().Bytes, float64(a.module.Memory().Size()-initial))
 	expect(t, stackOf(p, "decode"), []string{"fragment", "decode"})
 	expect(t, p.Memory.Outside, tree.Part{Certainty: tree.Exact})
+}
+
+// Under the race detector, this shows that an audit reads nothing of the others.
+func TestAuditsBesideRunningInstancesAndRecordings(t *testing.T) {
+	r := heapRig(t, wazero.NewRuntimeConfig(), "books-emcc4-dlmalloc")
+	recording := must(r.Start(exact))
+	var guests sync.WaitGroup
+	for range 3 {
+		module := r.instance("")
+		guests.Go(func() {
+			for seed := range uint64(20) {
+				other := must(r.Start(sampledAt(256, seed)))
+				call(module, "churn", 100)
+				must(0, r.Audit(module, wazeroheap.BetweenCalls))
+				must(other.Stop())
+			}
+		})
+	}
+	guests.Wait()
+	must(0, r.AuditAll())
+	p := must(recording.Stop())
+	expectNoAlarm(t, p)
+	expect(t, p.Memory.Unaudited, "")
+	expect(t, p.Memory.Audit.Blocks, p.Root.Total().Samples)
 }

@@ -1,12 +1,12 @@
 #!/bin/sh
 # Rebuilds the modules in this folder. Tools come from PATH, or from:
-#   CLANG  with a wasi-libc sysroot      EMCC   Emscripten 3.1
+#   CLANG  with a wasi-libc sysroot      EMCC   Emscripten 3.1, whose folder is EMSCRIPTEN
 #   WASM_OPT, WASM_CTOR_EVAL             EMCC4  Emscripten 4, whose folder is EMSCRIPTEN4
 # shellcheck disable=SC2086
 set -eu
 cd "$(dirname "$0")"
 : "${CLANG:=clang}" "${EMCC:=emcc}" "${EMCC4:=emcc}" "${WASM_OPT:=wasm-opt}" "${WASM_CTOR_EVAL:=wasm-ctor-eval}"
-: "${EMSCRIPTEN4:?set it to the folder that holds system/lib/dlmalloc.c}"
+: "${EMSCRIPTEN:=/usr/share/emscripten}" "${EMSCRIPTEN4:?set it to the folder that holds system/lib/dlmalloc.c}"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -29,6 +29,8 @@ $EMCC4 $reactor books.c "$scratch/locked.o" -o books-emcc4-locked.wasm
 fixed="-O1 --no-entry --profiling-funcs -sTOTAL_STACK=65536 -sINITIAL_MEMORY=16MB"
 $EMCC $fixed puzzles.c -o puzzles-fixed.wasm
 $EMCC $fixed -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB -sMALLOC=emmalloc puzzles.c -o puzzles-emmalloc.wasm
+# Here sbrk is inlined into main.
+$EMCC -O3 -flto -DNDEBUG -sTOTAL_STACK=65536 -sMALLOC=emmalloc inlined-sbrk.c "$EMSCRIPTEN/system/lib/sbrk.c" -o inlined-sbrk.wasm
 # This one has its host grow the memory.
 $EMCC4 -O2 --no-entry --profiling-funcs -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=1MB puzzles.c -o "$scratch/hosted.js"
 cp "$scratch/hosted.wasm" puzzles-hosted.wasm
