@@ -257,8 +257,8 @@ func TestVipsInAPage(t *testing.T) {
 	if o.stdout != unprofiled {
 		t.Errorf("the page printed %q", o.stdout)
 	}
-	// The image that it keeps has 2000 x 2000 pixels of one byte.
-	if !slices.ContainsFunc(o.profile("vips").Samples, func(s tree.Sample) bool { return s.Size == 4_000_000 }) {
+	// The image that it keeps has 2000 x 2000 pixels of one byte, and libvips adds a small header.
+	if !slices.ContainsFunc(o.profile("vips").Samples, func(s tree.Sample) bool { return s.Size >= 4_000_000 && s.Size <= 4_000_064 }) {
 		t.Errorf("the image is not in the profile:\n%s", o.stderr)
 	}
 }

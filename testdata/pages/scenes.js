@@ -26,8 +26,11 @@ const scenes = {
     (await startWorker(2000)).terminate();
     const popup = open('frame.html?3000');
     await message(window);
+    // The lock is let go with the pop-up's document.
+    await new Promise((resolve) => popup.navigator.locks.request('pop-up', () => new popup.Promise(() => resolve())));
     popup.close();
-    setTimeout(() => console.log('done'), 1000);
+    await navigator.locks.request('pop-up', () => {});
+    setTimeout(() => console.log('done'), 500);
   },
 
   async idle() {
