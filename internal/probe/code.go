@@ -114,7 +114,11 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 	wrapped := after != nil || s != nil && s.Role.Allocates()
 	replace := func(w *wasmbin.Writer) { edits = append(edits, edit{in.Start, in.End, w.Bytes}) }
 	var open blocks
+	inserted := r.inserted[function]
 	for open.depth >= 0 && in.Next() {
+		if inserted != nil && inserted[in.Start] != nil {
+			edits = append(edits, edit{in.Start, in.Start, inserted[in.Start]})
+		}
 		switch in.Op {
 		case wasmbin.Block, wasmbin.Loop, wasmbin.If, wasmbin.Try, wasmbin.TryTable,
 			wasmbin.Catch, wasmbin.CatchAll, wasmbin.Delegate, wasmbin.End:

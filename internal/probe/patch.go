@@ -21,6 +21,8 @@ type patches struct {
 	unprobed []uint32
 	// beforeCall holds what runs before each call of one function by another.
 	beforeCall map[[2]uint32][]byte
+	// inserted holds what runs at some offsets of a function's body.
+	inserted map[uint32]map[int][]byte
 }
 
 type namedExport struct {
@@ -33,7 +35,7 @@ type namedExport struct {
 type Patcher struct{ r *rewriter }
 
 func (r *rewriter) patch(suspects []allocator.Suspect, patchers []func(*Patcher)) {
-	r.patches = patches{before: map[uint32][]byte{}, after: map[uint32][]byte{}, watched: map[uint32][]byte{}}
+	r.patches = patches{before: map[uint32][]byte{}, after: map[uint32][]byte{}, watched: map[uint32][]byte{}, inserted: map[uint32]map[int][]byte{}}
 	for _, patch := range patchers {
 		patch(&Patcher{r})
 	}
@@ -74,6 +76,17 @@ func (p *Patcher) Before(function uint32, code []byte) {
 
 // After sets the code that runs as a function returns, with its result on the stack.
 func (p *Patcher) After(function uint32, code []byte) { p.r.after[function] = code }
+
+// At sets the code that runs before the instruction at an offset in a function's body.
+func (p *Patcher) At(function uint32, offset int, code []byte) {
+	if p.r.inserted[function] == nil {
+		p.r.inserted[function] = map[int][]byte{}
+	}
+	p.r.inserted[function][offset] = code
+}
+
+// Redirect has the module's direct calls of a function go to an added one of the same type.
+func (p *Patcher) Redirect(function, to uint32) { p.r.redirect[function] = to }
 
 // AfterWrite sets the code that runs after each write to a global.
 func (p *Patcher) AfterWrite(global uint32, code []byte) { p.r.watched[global] = code }
