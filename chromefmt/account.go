@@ -32,6 +32,10 @@ func (e *encoder) account(m *tree.Account) {
 	for _, part := range parts(m) {
 		e.part(part.key, *part.value)
 	}
+	if m.Objects != nil {
+		e.part("liveObjects", m.Objects.Live)
+		e.part("heldForObjects", m.Objects.Held)
+	}
 	e.audit(m.Audit)
 	if m.Unaudited != "" {
 		e.text(`,"unaudited":`).string(m.Unaudited)
@@ -66,6 +70,9 @@ func (d *decoder) account(v *fastjson.Value) *tree.Account {
 	}
 	for _, part := range parts(m) {
 		*part.value = d.part(v, part.key)
+	}
+	if optional(v, "liveObjects") != nil {
+		m.Objects = &tree.SecondHeap{Live: d.part(v, "liveObjects"), Held: d.part(v, "heldForObjects")}
 	}
 	if audit := optional(v, "audit"); audit != nil {
 		m.Audit = d.audit(audit)

@@ -15,6 +15,8 @@ type Account struct {
 	Held Part
 	// Outside is what code other than the allocator took, by memory.grow or sbrk.
 	Outside Part
+	// Objects is nil unless a garbage collector keeps a second heap in the memory.
+	Objects *SecondHeap
 	// Instances counts the open instances whose memories are added up here.
 	Instances int
 
@@ -26,6 +28,16 @@ type Account struct {
 	// StackLeak is how far the stack pointer was below where it began, at a moment
 	// when no call was in progress.
 	StackLeak int64
+}
+
+// A SecondHeap is the memory that a garbage collector has taken for its objects, in a
+// program that has an ordinary allocator too. Its two parts are included in the Account's
+// parts of the same names.
+type SecondHeap struct {
+	// Live is the objects that have survived a collection.
+	Live Part
+	// Held is the rest: garbage, room for new objects, and the collector's own tables.
+	Held Part
 }
 
 // An Audit comes from a walk of the allocator's chunks, so its figures do not depend

@@ -19,7 +19,9 @@ func (r *Recording) Account() *tree.Account {
 
 func (r *Recording) account() *tree.Account {
 	var sum tree.Account
+	var second secondHeaps
 	for rec := range r.records {
+		second.add(rec)
 		if rec.memory.size == 0 {
 			continue
 		}
@@ -32,6 +34,7 @@ func (r *Recording) account() *tree.Account {
 	if sum.Size == 0 {
 		return nil
 	}
+	second.enter(&sum)
 	// An estimate can exceed the room there is. It is cut only here, in the sum: one
 	// heap's excess makes up for another's shortfall, and to cut each would bias the whole.
 	sum.Live.Bytes = min(sum.Live.Bytes, heapRoom(&sum))
@@ -52,19 +55,13 @@ func (rec *record) account() tree.Account {
 		Size:      m.size,
 		Instances: m.instances,
 		Static:    m.layout.Static,
-		Live:      tree.Part{Bytes: int64(math.Round(rec.sum.Bytes)), Certainty: tree.Exact},
+		Live:      tree.Part{Bytes: int64(math.Round(rec.sum.Bytes)), Certainty: rec.certainty()},
 		Outside:   tree.Part{Bytes: m.size - m.layout.Initial - m.grownInside, Certainty: tree.Exact},
-	}
-	if !exact {
-		a.Live.Certainty = tree.Estimated
-	}
-	if m.layout.Partial || m.layout.Prefilled || rec.wasWrong() || rec.late || rec.recording.missedFrees > 0 || rec.stale() || m.layout.Deaths == Unseen {
-		a.Live.Certainty = tree.Unknown
 	}
 	if m.layout.Blind || a.Outside.Bytes != m.grownOutside {
 		a.Outside.Certainty = tree.Unknown
 	}
-	a.Outside.Bytes += m.takenBySbrk + m.takenUnseen
+	a.Outside.Bytes += max(m.takenBySbrk+m.takenUnseen-m.lentBySbrk, 0)
 	rec.applyAudit(&a)
 	// Blocks for which there is no room must lie in memory that was grown elsewhere, or
 	// in static data. An estimate proves that only of a part that is in doubt already.
@@ -75,6 +72,17 @@ func (rec *record) account() tree.Account {
 		}
 	}
 	return a
+}
+
+// certainty is that of the record's live heap, before any audit.
+func (rec *record) certainty() tree.Certainty {
+	switch layout := rec.memory.layout; {
+	case layout.Partial || layout.Prefilled || rec.wasWrong() || rec.late || rec.recording.missedFrees > 0 || rec.stale() || layout.Deaths == Unseen:
+		return tree.Unknown
+	case rec.recording.widest != Exact:
+		return tree.Estimated
+	}
+	return tree.Exact
 }
 
 // applyAudit adds the audit to an account. It settles a doubt about the live heap if every
@@ -94,7 +102,7 @@ func (rec *record) applyAudit(a *tree.Account) {
 		a.Live.Certainty = tree.Estimated
 	}
 	if rec.audit.compared && rec.recording.widest == Exact && a.Live.Certainty != tree.Unknown {
-		a.Audit.Overhead = tree.Part{Bytes: a.Audit.InUse - a.Live.Bytes, Certainty: a.Live.Certainty}
+		a.Audit.Overhead = tree.Part{Bytes: a.Audit.InUse - a.Live.Bytes - rec.memory.lentByMalloc, Certainty: a.Live.Certainty}
 	}
 }
 
@@ -106,7 +114,7 @@ func (rec *record) auditFigures() *tree.Audit {
 	t := rec.audit.totals
 	figures := &tree.Audit{
 		Allocator: t.Allocator, InUse: t.InUse, Free: t.Free, Blocks: t.Blocks, BlockBytes: t.BlockBytes,
-		Overhead:    tree.Part{Bytes: t.InUse - rec.audit.likely, Certainty: tree.Estimated},
+		Overhead:    tree.Part{Bytes: t.InUse - rec.audit.likely - rec.memory.lentByMalloc, Certainty: tree.Estimated},
 		LargestFree: t.LargestFree, Gaps: t.GapBytes, Unexplained: rec.audit.unexplained,
 	}
 	if !rec.audit.compared {

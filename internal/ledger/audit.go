@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 
@@ -137,6 +138,7 @@ func (h *Heap) copySamples(books Books) (comparisons []*comparison, threads int)
 	h.freeParked()
 	for _, rec := range h.records {
 		c := &comparison{record: rec, books: books, widest: rec.recording.widest, blocks: make([]block, 0, rec.live.count)}
+		c.lent = slices.Sorted(maps.Keys(h.lentBlocks))
 		for address, s := range rec.live.all() {
 			c.blocks = append(c.blocks, block{
 				address: int64(address), size: s.size, ordinal: s.ordinal, bucket: s.bucket,

@@ -42,6 +42,8 @@ type comparison struct {
 	widest interval
 	blocks []block
 	next   int
+	// lent has, in order, the addresses of the loans that the walk has yet to pass.
+	lent []uint64
 
 	// likely adds up the sizes that the chunks in use suggest.
 	likely int64
@@ -98,7 +100,11 @@ func (c *comparison) visit(chunk *heapwalk.Chunk) {
 			own, b.verdict = b, agrees
 		}
 	}
-	if chunk.Kind == heapwalk.Used {
+	isLent := false
+	for ; len(c.lent) > 0 && int64(c.lent[0]) < chunk.End; c.lent = c.lent[1:] {
+		isLent = isLent || int64(c.lent[0]) >= chunk.Start
+	}
+	if chunk.Kind == heapwalk.Used && !isLent {
 		c.count(chunk, own != nil)
 	}
 	c.chargeGap(chunk, own)

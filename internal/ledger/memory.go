@@ -21,6 +21,8 @@ type Layout struct {
 	// Unauditable says why the heap can have no audit, if that is known from the start.
 	Unauditable string
 	Deaths      Deaths
+	// Second says that it is a collector's heap, in chunks that another heap lends.
+	Second bool
 	// KeepTotal keeps the total view in every recording, since it may be the only one.
 	KeepTotal bool
 }
@@ -35,6 +37,7 @@ type memory struct {
 	// takenBySbrk is what others than the allocator were seen to take from sbrk, and
 	// takenUnseen what an audit found that they had taken besides.
 	takenBySbrk, takenUnseen int64
+	loans
 	// walkedAt is the size at the last walk that BeforeGrowth made.
 	walkedAt int64
 	// instances counts the threads that are there now.

@@ -117,6 +117,10 @@ func (r *Recording) sumUp(e ending) {
 		*older = ending{&record{recording: r}, held{memory: &memory{layout: Layout{Static: tree.Part{Certainty: tree.Exact}}}}}
 	}
 	to, from := older.memory, e.memory
+	if from.layout.Second {
+		to.endedObjects += e.sum.Bytes
+		to.layout.Partial = to.layout.Partial || unsure
+	}
 	if from.size == 0 {
 		return
 	}
@@ -124,6 +128,7 @@ func (r *Recording) sumUp(e ending) {
 	to.size, to.instances, to.layout.Initial = to.size+from.size, to.instances+from.instances, to.layout.Initial+from.layout.Initial
 	to.grownInside, to.grownOutside = to.grownInside+from.grownInside, to.grownOutside+from.grownOutside
 	to.takenBySbrk, to.takenUnseen = to.takenBySbrk+from.takenBySbrk, to.takenUnseen+from.takenUnseen
+	to.lentByMalloc, to.lentBySbrk = to.lentByMalloc+from.lentByMalloc, to.lentBySbrk+from.lentBySbrk
 	to.layout.Unauditable = "only the audits of the last processes to end are kept"
 	to.layout.Static.Bytes += from.layout.Static.Bytes
 	to.layout.Static.Certainty = worse(to.layout.Static.Certainty, from.layout.Static.Certainty)

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/heapsample/heapsample/internal/bytesize"
 	"github.com/heapsample/heapsample/tree"
@@ -17,12 +18,21 @@ type AccountLine struct {
 // AccountLines lists the parts that add up to the size of linear memory. The
 // summary, top and the page's bar all show these.
 func AccountLines(a *tree.Account) []AccountLine {
-	return []AccountLine{
+	lines := []AccountLine{
 		{a.Static, "static data and stack"},
 		{a.Live, "live heap"},
 		{a.Held, "held by the allocator, not in use"},
 		{a.Outside, "grown outside the allocator"},
 	}
+	if a.Objects == nil {
+		return lines
+	}
+	live, held := &lines[1], &lines[2]
+	live.Bytes, live.Name = live.Bytes-a.Objects.Live.Bytes, "live native heap"
+	held.Bytes -= a.Objects.Held.Bytes
+	return slices.Insert(lines, 1,
+		AccountLine{a.Objects.Live, "live objects of the collected heap"},
+		AccountLine{a.Objects.Held, "held by the collector: garbage, free room and tables"})
 }
 
 // AccountHeading gives the size of linear memory, and whose it is.
@@ -128,6 +138,9 @@ type (
 		Held      jsonPart `json:"held"`
 		Outside   jsonPart `json:"outside"`
 
+		LiveObjects    *jsonPart `json:"liveObjects,omitempty"`
+		HeldForObjects *jsonPart `json:"heldForObjects,omitempty"`
+
 		Audit     *jsonAudit `json:"audit,omitempty"`
 		Unaudited string     `json:"unaudited,omitempty"`
 		StackLeak int64      `json:"stackLeak,omitempty"`
@@ -156,11 +169,15 @@ func accountJSON(a *tree.Account) *jsonAccount {
 	if a == nil {
 		return nil
 	}
-	return &jsonAccount{
+	account := &jsonAccount{
 		Size: a.Size, Instances: a.Instances,
 		Static: jsonPart(a.Static), Live: jsonPart(a.Live), Held: jsonPart(a.Held), Outside: jsonPart(a.Outside),
 		Audit: auditJSON(a.Audit), Unaudited: a.Unaudited, StackLeak: a.StackLeak,
 	}
+	if a.Objects != nil {
+		account.LiveObjects, account.HeldForObjects = new(jsonPart(a.Objects.Live)), new(jsonPart(a.Objects.Held))
+	}
+	return account
 }
 
 func auditJSON(a *tree.Audit) *jsonAudit {

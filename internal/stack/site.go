@@ -67,6 +67,10 @@ func (n Named) Frames(uint64, bool) []tree.Frame { return []tree.Frame{{Name: st
 // Plumbing is part of Code.
 func (Named) Plumbing(tree.Frame) bool { return false }
 
+// A Type is a Code that is the type of an object. As the innermost entry of a stack, it is
+// also the label "type" of the samples there.
+type Type struct{ Named }
+
 // A Table keeps the sites of one Code. It is safe for concurrent use.
 type Table struct {
 	code  Code
