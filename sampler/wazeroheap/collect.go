@@ -3,9 +3,11 @@ package wazeroheap
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tetratelabs/wazero/api"
 
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/sampler"
 )
 
@@ -17,6 +19,9 @@ import (
 // It is a call into the guest: no other goroutine may be calling the instance, and
 // it must not have trapped. A Go guest's goroutines and finalizers do not run. For a
 // guest that may be busy, use [sampler.Recording.Collect].
+//
+// No collection begins once ctx has ended. One that has begun is finished, since
+// wazero could stop it only by closing the instance.
 func (p *Profiler) Collect(ctx context.Context, module api.Module) error {
 	in, err := p.instance(module)
 	if err != nil {
@@ -45,7 +50,10 @@ func (p *Profiler) CollectAll(ctx context.Context) error {
 type collectingKey struct{}
 
 func (in *instance) collect(ctx context.Context, module api.Module) error {
+	if err := ctx.Err(); err != nil && in.profiler.program.Deaths == ledger.Collected {
+		return fmt.Errorf("cannot force a collection: %w", err)
+	}
 	defer in.resume(in.call)
 	in.call = call{module: module}
-	return in.core.Collect(ctx)
+	return in.core.Collect(context.WithoutCancel(ctx))
 }

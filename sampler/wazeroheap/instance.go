@@ -2,9 +2,11 @@ package wazeroheap
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
+	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/heapsample/heapsample/internal/catchbug"
 	"github.com/heapsample/heapsample/internal/core"
@@ -126,7 +128,13 @@ func (in *instance) Function(ctx context.Context, name probe.Export) func(params
 		if len(params) < results {
 			params = append(params, make([]uint64, results-len(params))...)
 		}
-		return f.CallWithStack(ctx, params)
+		err := f.CallWithStack(ctx, params)
+		if exit, closed := errors.AsType[*sys.ExitError](err); closed && in.frames != nil {
+			// The instance was closed meanwhile, as at a deadline, and wazero has freed its memory. So
+			// the interrupted call must not resume. This ends it as wazero would have at its next check.
+			panic(exit)
+		}
+		return err
 	}
 }
 
