@@ -90,10 +90,24 @@ func (t *Thread) Heap() *Heap { return t.heap }
 
 // Leave removes the thread, if it has not left already. The last to leave closes
 // the heap.
-func (t *Thread) Leave() {
+func (t *Thread) Leave() { Leave(t) }
+
+// Leave has some threads of one ledger leave, all before any watcher hears of it. One by one,
+// a watcher that took a snapshot would find the rest gone, and have them leave in a call within a call.
+func Leave(threads ...*Thread) {
+	if len(threads) == 0 {
+		return
+	}
+	l := threads[0].heap.ledger
+	l.mu.Lock()
+	defer l.unlock()
+	for _, t := range threads {
+		t.leave()
+	}
+}
+
+func (t *Thread) leave() {
 	h := t.heap
-	h.ledger.mu.Lock()
-	defer h.ledger.unlock()
 	at := slices.Index(h.threads, t)
 	if at < 0 {
 		return

@@ -5,6 +5,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -248,4 +249,31 @@ func TestHostFrames(t *testing.T) {
 		names = stackOf(view(recording, tree.Live), "hold")
 		expect(t, names[slices.Index(names, here+"call"):], []string{here + "call", tree.TruncatedName, here + "provideVisit.func1", "hold"})
 	})
+}
+
+func TestAWatcherThatTakesSnapshotsIsNotCalledWithinItself(t *testing.T) {
+	const instances = 20
+	r := serviceRig(t, wazero.NewRuntimeConfig())
+	var recording *sampler.Recording
+	var deaths, calls, mostCalls atomic.Int32
+	recording = must(r.Start(sampler.Options{Interval: sampler.Exact, Watch: func(e tree.Event) {
+		if e.Freed {
+			mostCalls.Store(max(mostCalls.Load(), calls.Add(1)))
+			view(recording, tree.Live)
+			calls.Add(-1)
+			deaths.Add(1)
+		}
+	}}))
+	for range instances {
+		call(r.instance(""), "hold", 1, 100)
+	}
+	must(0, r.runtime.Close(r.ctx))
+	expect(t, view(recording, tree.Live).Root.Total().Bytes, 0)
+	for deaths.Load() < instances { // the timer may have found them first
+		time.Sleep(time.Millisecond)
+	}
+	// The timer may find some closed while the rest are closing.
+	if mostCalls.Load() > 3 {
+		t.Errorf("%d calls of the watcher were in progress at once", mostCalls.Load())
+	}
 }

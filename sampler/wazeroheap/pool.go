@@ -9,6 +9,7 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/wazeroref"
 )
 
@@ -104,11 +105,15 @@ func (p *pool) sweep() {
 	p.remove(gone...)
 }
 
-// remove takes an instance out of the pool last, so that a sweep at the same time
-// also waits for it to leave the ledger.
+// remove takes instances out of the pool last, so that a sweep at the same time
+// also waits for them to leave the ledger.
 func (p *pool) remove(gone ...*instance) {
+	threads := make([]*ledger.Thread, len(gone))
+	for i, in := range gone {
+		threads[i] = in.core.Thread()
+	}
+	ledger.Leave(threads...)
 	for _, in := range gone {
-		in.core.Leave()
 		instances.CompareAndDelete(in.address, in)
 		p.last.CompareAndSwap(in, nil)
 		p.mu.Lock()
