@@ -35,6 +35,16 @@ func (l *Ledger) Add(p Program) error {
 	return nil
 }
 
+// HasNamesake reports whether a different program has the name of p, either now or in
+// what a running recording remembers.
+func (l *Ledger) HasNamesake(p Program) bool {
+	l.mu.Lock()
+	defer l.unlock()
+	namesake := func(other Program) bool { return other.Name() == p.Name() && other.Build() != p.Build() }
+	return slices.ContainsFunc(l.programs, namesake) ||
+		slices.ContainsFunc(l.recordings, func(r *Recording) bool { return slices.ContainsFunc(r.programs, namesake) })
+}
+
 // Remove undoes Add, and stops the recordings that are of that program alone. Others
 // go on describing it, for the sake of what it has left in their views.
 func (l *Ledger) Remove(p Program) error {
@@ -68,7 +78,10 @@ func (r *Recording) removeProgram(p Program) {
 	if !slices.Contains(r.programs, p) {
 		return
 	}
-	gone := &removedProgram{name: p.Name(), build: p.Build(), refusals: map[tree.View]error{}, warnings: map[tree.View][]string{}}
+	gone := &removedProgram{
+		name: p.Name(), build: p.Build(), staysLive: r.options.KeepClosed,
+		refusals: map[tree.View]error{}, warnings: map[tree.View][]string{},
+	}
 	for _, view := range views {
 		gone.refusals[view], gone.warnings[view] = p.Refuses(view), p.Warnings(view)
 	}
@@ -82,8 +95,10 @@ func (r *Recording) removeProgram(p Program) {
 
 type removedProgram struct {
 	name, build string
-	refusals    map[tree.View]error
-	warnings    map[tree.View][]string
+	// staysLive says that its blocks did not die with it.
+	staysLive bool
+	refusals  map[tree.View]error
+	warnings  map[tree.View][]string
 }
 
 func (p *removedProgram) Name() string                     { return p.name }
@@ -116,6 +131,9 @@ func describe(profile *tree.Profile, programs []Program) {
 	said := map[string]bool{}
 	profile.Builds = map[string]string{}
 	for _, p := range programs {
+		if gone, isRemoved := p.(*removedProgram); isRemoved && !gone.staysLive && profile.View == tree.Live {
+			continue // it has nothing in this view
+		}
 		if _, named := profile.Builds[p.Name()]; !named {
 			names, profile.Builds[p.Name()] = append(names, p.Name()), p.Build()
 		}

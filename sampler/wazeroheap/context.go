@@ -56,6 +56,7 @@ func (f factory) NewFunctionListener(def api.FunctionDefinition) experimental.Fu
 	if exports, probed := def.ExportNames(), f.profiler.program.Probed; len(exports) > 0 {
 		switch {
 		case slices.Contains(exports, probed.Name(probe.Start)):
+			f.profiler.program.Withdraw(notCompiled)
 			return startListener{f.profiler}
 		case slices.Contains(exports, probed.Name(probe.Event)):
 			return experimental.FunctionListenerFunc(f.profiler.onEvent)
@@ -83,6 +84,7 @@ func (l startListener) Before(ctx context.Context, module api.Module, _ api.Func
 	if !ok {
 		p = l.compiledBy
 	}
+	p.program.Withdraw(notCompiled)
 	p.bind(module)
 }
 

@@ -23,14 +23,23 @@ func NewGroup() *Group {
 	g := &Group{}
 	g.ledger = ledger.New(ledger.Host{
 		Refresh: g.sweep, NoInstance: "compile the profiler's Wasm, and instantiate it, with its Context",
+		AllClosed: "every instance has been closed, or was no longer referred to and has been collected, so nothing is live; " +
+			"take the profile earlier, or set KeepClosed",
 	})
 	return g
 }
 
 // Add is like [New], for a module that is also in the group's recordings, those that are
 // running too. Its frames and its samples name it. Without a Name or a Path, it is named
-// by a digest of its code. Close the profiler to take the module out again.
+// by a digest of its code. That digest also follows the name, after "@", if a different
+// module has the name in the group or in a running recording. Close the profiler to take
+// the module out again.
 func (g *Group) Add(wasm []byte, config Config) (*Profiler, error) { return g.add(wasm, config, true) }
+
+// notCompiled is a module's warning until its profiler is seen to be attached. Beside other
+// modules' samples, nothing else would show that it is missing.
+const notCompiled = "it has not been compiled with its own profiler's Context, so no instance of it is in the profile; " +
+	"compile the profiler's Wasm, and instantiate it, with that Context"
 
 func (g *Group) add(wasm []byte, config Config, amongOthers bool) (*Profiler, error) {
 	program, err := prepare(wasm, config, amongOthers)
@@ -39,6 +48,12 @@ func (g *Group) add(wasm []byte, config Config, amongOthers bool) (*Profiler, er
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.ledger.HasNamesake(program) {
+		program.TagName()
+	}
+	if amongOthers {
+		program.Warn(notCompiled)
+	}
 	if err := g.ledger.Add(program); err != nil {
 		return nil, err
 	}

@@ -132,3 +132,55 @@ func TestCollectAllNeedsNoModule(t *testing.T) {
 	expect(t, p.Root.Total().Bytes, 15*1008)
 	expect(t, p.Warnings, nil)
 }
+
+func TestDifferentModulesOfOneNameStayApart(t *testing.T) {
+	for _, reloaded := range []bool{false, true} {
+		service := newPlugins(t)
+		recording := must(service.Start(sampler.Options{Interval: sampler.Exact, IncludeFreed: true}))
+		config := wazeroheap.Config{Name: "plugin.wasm"}
+		earlier, first := service.load("reactor", config)
+		_, twin := service.load("reactor", config)
+		call(first, "malloc", 10)
+		call(twin, "malloc", 1)
+		if reloaded {
+			must(0, earlier.Close())
+		}
+		later, second := service.load("service", config)
+		call(second, "malloc", 200)
+
+		p, build := view(recording, tree.Total), view(must(later.Start(exact)), tree.Live).Build
+		tagged := "plugin.wasm@" + build
+		expect(t, bytesBy(p, moduleAndFunction), map[string]int64{"plugin.wasm malloc": 11, tagged + " malloc": 200})
+		expect(t, bytesBy(p, label("module")), map[string]int64{"plugin.wasm": 11, tagged: 200})
+		expect(t, p.Builds[tagged], build)
+	}
+}
+
+func TestAModuleThatWasNotAttachedIsWarnedOf(t *testing.T) {
+	service := newPlugins(t)
+	recording := must(service.Start(exact))
+	attached, module := service.load("reactor", wazeroheap.Config{Name: "attached"})
+	call(module, "keep", 1, 100)
+	missed := must(service.Add(guest("service"), wazeroheap.Config{Name: "missed"}))
+	call(must(service.runtime.Instantiate(attached.Context(t.Context()), missed.Wasm())), "hold", 1, 7)
+	expectWarning(t, view(recording, tree.Live), "missed: it has not been compiled with its own profiler's Context")
+
+	// A module that only waits for its first instance is no cause for alarm.
+	must(service.runtime.CompileModule(missed.Context(t.Context()), missed.Wasm()))
+	expect(t, view(recording, tree.Live).Warnings, nil)
+}
+
+func TestTheLiveViewSaysNothingOfModulesThatHaveLeft(t *testing.T) {
+	service := newPlugins(t)
+	recording := must(service.Start(exact))
+	keeping := must(service.Start(sampler.Options{Interval: sampler.Exact, KeepClosed: true}))
+	_, module := service.load("reactor", wazeroheap.Config{Name: "staying"})
+	call(module, "keep", 1, 100)
+	must(0, must(service.Add(guest("imports"), wazeroheap.Config{Name: "odd", AllowNoAllocator: true})).Close())
+
+	p := view(recording, tree.Live)
+	expect(t, p.Module, "staying")
+	expect(t, p.Warnings, nil)
+	expectWarning(t, view(recording, tree.Peak), "odd: it is left out")
+	expectWarning(t, view(keeping, tree.Live), "odd: it is left out")
+}

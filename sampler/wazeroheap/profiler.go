@@ -173,6 +173,7 @@ func (p *Profiler) instance(module api.Module) (*instance, error) {
 // Close stops the recordings that this profiler started and lets go of the instances,
 // which run on unprofiled. To the recordings of a Group, it is as if they had closed.
 func (p *Profiler) Close() error {
+	p.program.Withdraw(notCompiled)
 	err := p.group.ledger.Remove(p.program)
 	p.group.forget(p)
 	p.pool.close()
