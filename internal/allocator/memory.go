@@ -23,6 +23,9 @@ type Memory struct {
 	// Layered says that some hook hands out blocks of its own, which need not be chunks
 	// of dlmalloc or emmalloc, and may lie inside them.
 	Layered bool
+	// Padded says that some hook may ask the allocator for more than it was asked for, as one
+	// does that gives each block a header of its own.
+	Padded bool
 	// Resizes says that blocks may be resized where no hook sees it.
 	Resizes bool
 	// Prefilled says that the module's data holds a heap: the module was run, and its
@@ -79,8 +82,9 @@ func (s *search) findMemory() (m Memory) {
 		if h.Role == Ignore {
 			return s.Reaches(h.Func, maxHelperCalls, s.callsAllocator)
 		}
-		return h.Role.Allocates() && !h.byCode && (h.family == user || s.ownBlocks(h))
+		return h.Role.Allocates() && (!h.byCode || h.family == zig) && (h.family == user || s.ownBlocks(h))
 	})
+	m.Padded = s.anyHook(func(h *match) bool { return h.Role.Allocates() && !h.byCode && !h.Forwards })
 	return m
 }
 

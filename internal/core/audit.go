@@ -74,7 +74,7 @@ func (in *Instance) books(at Moment) ledger.Books {
 		Walk: func(visit func(heapwalk.Chunk)) (heapwalk.Totals, error) {
 			return in.program.Walk(at.Memory, in.base, visit)
 		},
-		Layered: m.Layered, Resizes: m.Resizes, InFlight: at.OtherThreads,
+		Layered: m.Layered, Padded: m.Padded, Resizes: m.Resizes, InFlight: at.OtherThreads,
 	}
 	// A hook on a second user of sbrk makes its memory an allocator's, though it is in no segment.
 	// Another thread may have moved the break, and not yet have used what it took.

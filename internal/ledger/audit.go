@@ -20,6 +20,8 @@ type Books struct {
 	Walk func(visit func(heapwalk.Chunk)) (heapwalk.Totals, error)
 	// Layered says that blocks may lie inside chunks, or come from elsewhere.
 	Layered bool
+	// Padded says that a block may take up only a part of its chunk.
+	Padded bool
 	// Resizes says that blocks may be resized where no hook sees it.
 	Resizes bool
 	// Break is the end of what sbrk has handed out, and FirstBreak its start. Each is 0 if

@@ -49,6 +49,8 @@ type comparison struct {
 	likely int64
 	// strays counts the blocks that are not free, and yet do not agree with a chunk.
 	strays int
+	// padded says that some block was found to be smaller than its chunk, so that others may be.
+	padded bool
 	// These are of the chunks in use that have no sample. A tiny one could be for no bytes.
 	unsampled, unsampledBytes         int64
 	tinyUnsampled, tinyUnsampledBytes int64
@@ -92,6 +94,8 @@ func (c *comparison) visit(chunk *heapwalk.Chunk) {
 		case b.address < chunk.Start:
 		case chunk.Kind == heapwalk.Gap || chunk.Kind == heapwalk.Top:
 			b.verdict = isFree
+		case own == nil && c.isPadded(b, chunk):
+			own, b.verdict, c.padded = b, agrees, true
 		case b.address != chunk.Block:
 			b.verdict = liesInside
 		case b.size < chunk.Least || b.size > chunk.Most:
@@ -108,6 +112,12 @@ func (c *comparison) visit(chunk *heapwalk.Chunk) {
 		c.count(chunk, own != nil)
 	}
 	c.chargeGap(chunk, own)
+}
+
+// isPadded reports whether a block that does not fill a chunk may yet be the one in it.
+func (c *comparison) isPadded(b *block, chunk *heapwalk.Chunk) bool {
+	fills := b.address == chunk.Block && b.size >= chunk.Least
+	return c.books.Padded && !c.books.Layered && !fills && chunk.Kind == heapwalk.Used && b.address >= chunk.Block && b.address+b.size <= chunk.Block+chunk.Most
 }
 
 func (c *comparison) count(chunk *heapwalk.Chunk, sampled bool) {
@@ -150,6 +160,9 @@ const surprise = 16
 // tooFewSampled reports whether chance cannot explain the chunks that have no sample:
 // either one is very large, or the count is far below its mean, by Chernoff's bound.
 func (c *comparison) tooFewSampled() bool {
+	if c.padded {
+		return false
+	}
 	if c.books.InFlight == 0 && float64(c.largestMissed) > (surprise+math.Log1p(c.expected))*float64(c.widest) {
 		return true
 	}

@@ -344,3 +344,16 @@ func TestAuditsBesideRunningInstancesAndRecordings(t *testing.T) {
 	expect(t, p.Memory.Unaudited, "")
 	expect(t, p.Memory.Audit.Blocks, p.Root.Total().Samples)
 }
+
+func TestPaddingByAWrapperIsNoFault(t *testing.T) {
+	r := heapRig(t, wazero.NewRuntimeConfig(), "padded")
+	for _, options := range []sampler.Options{exact, sampledAt(200, 1)} {
+		a := r.record(t, options)
+		before := view(a.recording, tree.Live).Root.Total()
+		p := a.audit(tree.Live)
+		expectNoAlarm(t, p)
+		expect(t, p.Root.Total(), before)
+		expect(t, p.Memory.Audit.Blocks, 300)
+		a.end()
+	}
+}

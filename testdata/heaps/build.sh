@@ -15,6 +15,8 @@ for name in books puzzles; do
   $CLANG --target=wasm32-wasi -O2 -c $name.c -o "$scratch/main.o"
   $CLANG --target=wasm32-wasi -mexec-model=reactor -Wl,--strip-debug "$scratch/main.o" -o $name-wasi.wasm
 done
+$CLANG --target=wasm32-wasi -O2 -c padded.c -o "$scratch/main.o"
+$CLANG --target=wasm32-wasi -Wl,--strip-debug "$scratch/main.o" -o padded.wasm
 
 # These have no names. The exports keep wasm-opt from inlining.
 reactor="-O2 --no-entry -sALLOW_MEMORY_GROWTH -sEXPORTED_FUNCTIONS=_realloc,_aligned_alloc,_memalign"
