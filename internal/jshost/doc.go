@@ -22,6 +22,7 @@
 //	wasm SITE PROGRAM FUNCTION OFFSET            the offset is in the rewritten file
 //	script SITE NAME URL LINE COLUMN FUNCTION-LINE FUNCTION-COLUMN
 //	frame SITE NAME FILE LINE FUNCTION-LINE PLUMBING     any other kind of frame
+//	plumbing SITE SITE                           the first is the second, hidden as plumbing
 //	stack STACK TRUNCATED SITE...                innermost first
 //	forget                                       every site and stack so far
 //	widen INTERVAL                               an interval that tunes itself has come to this

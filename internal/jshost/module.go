@@ -33,13 +33,13 @@ type module struct {
 
 // note is Note in agent/types.js.
 type note struct {
-	Program       string         `json:"program"`
-	Prefix        string         `json:"prefix"`
-	Shared        bool           `json:"shared"`
-	MemoryImport  []string       `json:"memoryImport"`
-	ImportsFilter bool           `json:"importsFilter"`
-	LateStart     bool           `json:"lateStart"`
-	Plugins       map[string]any `json:"plugins"`
+	Program       string   `json:"program"`
+	Prefix        string   `json:"prefix"`
+	Shared        bool     `json:"shared"`
+	MemoryImport  []string `json:"memoryImport"`
+	ImportsFilter bool     `json:"importsFilter"`
+	LateStart     bool     `json:"lateStart"`
+	Plugins       [][2]any `json:"plugins"`
 }
 
 // build makes the module's program, and returns the rewritten module with its note.

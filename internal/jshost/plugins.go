@@ -17,7 +17,8 @@ type plugin struct {
 	data func(*program.Program) any
 }
 
-// plugins has those of the language runtimes, and then any others.
+// plugins has those of the language runtimes, and then any others. They act in this order,
+// so an audit sees the heap as a forced collection has left it.
 var plugins = append(runtimePlugins(), plugin{"audit", auditPlugin(), auditData})
 
 func runtimePlugins() (rows []plugin) {
@@ -32,11 +33,11 @@ func runtimePlugins() (rows []plugin) {
 	return rows
 }
 
-func pluginsFor(p *program.Program) map[string]any {
-	chosen := map[string]any{}
+// pluginsFor returns the name and the data of each plug-in that applies.
+func pluginsFor(p *program.Program) (chosen [][2]any) {
 	for _, row := range plugins {
 		if data := row.data(p); data != nil {
-			chosen[row.name] = data
+			chosen = append(chosen, [2]any{row.name, data})
 		}
 	}
 	return chosen

@@ -37,11 +37,16 @@ type Source struct {
 	mu        sync.Mutex
 	sites     map[stack.Code]*stack.Site
 	siteBytes int
+	// plumbing holds what asPlumbing has returned for each site.
+	plumbing map[*stack.Site]*stack.Site
 }
 
 // NewSource returns a Source, through which modules are rewritten and streams are opened.
 func (h *Host) NewSource(files Files) *Source {
-	return &Source{host: h, files: files, resolver: script.NewResolver(files.Read), sites: map[stack.Code]*stack.Site{}}
+	return &Source{
+		host: h, files: files, resolver: script.NewResolver(files.Read),
+		sites: map[stack.Code]*stack.Site{}, plumbing: map[*stack.Site]*stack.Site{},
+	}
 }
 
 // site returns the one site of a frame, whose texts take up that many bytes.
@@ -68,6 +73,19 @@ func (s *Source) scriptSite(f scriptFrame) *stack.Site {
 		s.resolver.Prefetch(f.URL)
 	}
 	return s.site(f, len(f.Name)+len(f.URL))
+}
+
+// asPlumbing returns the one site that is like another, but is plumbing.
+func (s *Source) asPlumbing(site *stack.Site) *stack.Site {
+	if site == stack.Gap || site.Role&stack.Plumbing != 0 {
+		return site
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.plumbing[site] == nil {
+		s.plumbing[site] = stack.NewSite(site.Code, site.At, site.Role|stack.Plumbing)
+	}
+	return s.plumbing[site]
 }
 
 // A scriptFrame is a call in JavaScript. Its source map is read when a profile first needs it.

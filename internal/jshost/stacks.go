@@ -37,6 +37,9 @@ func (s *Stream) readSite(kind string, r *record) {
 		f := scriptFrame{s.source, script.Site{Name: r.text(), URL: r.text()}}
 		f.Call, f.Start = script.Position{Line: r.line(), Column: r.line()}, script.Position{Line: r.line(), Column: r.line()}
 		site = func() *stack.Site { return s.source.scriptSite(f) }
+	case "plumbing":
+		original := s.stacks.readDefined(r)
+		site = func() *stack.Site { return s.source.asPlumbing(original) }
 	default:
 		f := plainFrame{name: r.text(), file: r.text(), line: r.line(), functionLine: r.line(), plumbing: r.flag()}
 		site = func() *stack.Site { return s.source.site(f, len(f.name)+len(f.file)) }
@@ -49,15 +52,20 @@ func (s *Stream) readSite(kind string, r *record) {
 	}
 }
 
+// readDefined reads the number of a site.
+func (t *stacks) readDefined(r *record) *stack.Site {
+	site := t.sites[r.u32()]
+	if site == nil {
+		r.failf("a site is not defined")
+	}
+	return site
+}
+
 func (t *stacks) readStack(r *record) {
 	id, truncated := r.u32(), r.flag()
 	sites := make([]*stack.Site, 0, len(r.fields)+1)
 	for r.more() {
-		site := t.sites[r.u32()]
-		if site == nil {
-			r.failf("a site is not defined")
-		}
-		sites = append(sites, site)
+		sites = append(sites, t.readDefined(r))
 	}
 	if truncated {
 		sites = append(sites, stack.Gap)

@@ -135,7 +135,7 @@ func (s *Stream) read(kind string, r *record) {
 	switch kind {
 	case "event", "runtime", "audit", "born", "died", "collection":
 		s.readChange(kind, r)
-	case "wasm", "script", "frame":
+	case "wasm", "script", "frame", "plumbing":
 		s.readSite(kind, r)
 	case "stack":
 		s.stacks.readStack(r)

@@ -80,7 +80,7 @@ func (rec *record) bucket(t *Thread, origin *Origin) *bucket {
 
 // shorten returns a stack cut to the recording's depth. It is valid until the next call.
 func (r *Recording) shorten(trace *stack.Trace) []*stack.Site {
-	r.scratch.stack = stack.Shorten(r.scratch.stack[:0], trace.Sites, stack.Gap, r.options.Depth)
+	r.scratch.stack = stack.Shorten(r.scratch.stack[:0], trace.Within(r.options.Depth), stack.Gap, r.options.Depth)
 	return r.scratch.stack
 }
 

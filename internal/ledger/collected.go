@@ -155,6 +155,9 @@ func (rec *record) isLive(s *sample) bool {
 	return rec.memory.layout.Deaths != Collected || s.ordinal <= rec.lastProven
 }
 
+// uncollected reports whether the live heap may hold garbage, as Layout.Uncollected warns.
+func (rec *record) uncollected() bool { return rec.memory.layout.Uncollected != "" && !rec.current }
+
 // stale reports whether the live heap is that of some earlier moment.
 func (rec *record) stale() bool {
 	return rec.memory.layout.Deaths == Collected && !rec.current && rec.following()

@@ -16,6 +16,9 @@ type Layout struct {
 	Blind bool
 	// Partial says that some allocations or frees are not seen.
 	Partial bool
+	// Uncollected is for a heap in which most blocks are freed at once, and some only by a
+	// collection. It is the warning of a profile that does not directly follow one.
+	Uncollected string
 	// Prefilled says that the memory holds blocks before anything runs.
 	Prefilled bool
 	// Unauditable says why the heap can have no audit, if that is known from the start.

@@ -33,7 +33,7 @@ func (r *Recording) requestCollections() (requests []*collectionRequest) {
 	r.ledger.mu.Lock()
 	defer r.ledger.unlock()
 	for rec := range r.records {
-		if rec.heap == nil || !rec.stale() {
+		if rec.heap == nil || !rec.stale() && !rec.uncollected() {
 			continue
 		}
 		request := rec.heap.request.Load()

@@ -30,6 +30,9 @@ type facts struct {
 	anyCollected, anyEnded, anyStale bool
 	// unproven is the bytes that have yet to survive a collection.
 	unproven float64
+	// uncollected is some heap's Layout.Uncollected, and anyUncollected says that it applies now.
+	uncollected    string
+	anyUncollected bool
 }
 
 func (r *Recording) facts() facts {
@@ -44,6 +47,8 @@ func (r *Recording) facts() facts {
 		f.anyEnded = f.anyEnded || rec.ended
 		f.anyStale = f.anyStale || rec.stale()
 		f.unproven += rec.unproven.Bytes
+		f.uncollected = cmp.Or(f.uncollected, rec.memory.layout.Uncollected)
+		f.anyUncollected = f.anyUncollected || rec.uncollected()
 	}
 	return f
 }
@@ -71,6 +76,10 @@ func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 	}
 	if warning := f.aboutCollections(p.View); warning != "" {
 		warn("%s", warning)
+	}
+	past := p.View == tree.Peak || p.View == tree.OutOfMemory
+	if f.uncollected != "" && p.View != tree.Total && p.View != tree.Growth && (f.anyUncollected || past) {
+		warn("%s", f.uncollected)
 	}
 	if f.late && p.View != tree.Growth {
 		warn("the recording began after the program did: blocks allocated before it are not in the profile")

@@ -115,7 +115,8 @@ func (p *Program) Layout(initial int64) ledger.Layout {
 		Deaths: p.Deaths, Initial: initial, Static: p.static, Shared: p.Module.Memory.Shared,
 		Blind: missing || traced, Partial: missing || len(p.Plan.Warnings) > 0,
 		Prefilled: p.prefilled, Unauditable: p.Unauditable(),
-		KeepTotal: p.Deaths == ledger.Unseen || p.MayHideDeaths,
+		Uncollected: p.Uncollected,
+		KeepTotal:   p.Deaths == ledger.Unseen || p.MayHideDeaths,
 	}
 }
 

@@ -34,6 +34,8 @@ type Traits struct {
 	Deaths ledger.Deaths
 	// Unseen says why the deaths of blocks cannot be seen, if they cannot.
 	Unseen string
+	// Uncollected is as in ledger.Layout. The Follower tells the heap when it is current.
+	Uncollected string
 	// MayHideDeaths says that this may become so only as the guest runs.
 	MayHideDeaths bool
 	// Note goes into the views of the live heap. Unlike a warning, it finds no fault

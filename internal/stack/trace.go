@@ -48,6 +48,17 @@ func (t *Trace) Below(outer ...*Site) *Trace {
 	return &Trace{slices.Concat(t.Sites, outer), t.InAllocator, t.Inner, lastID.Add(1)}
 }
 
+// Within returns the sites or, if there are more than depth, those that are not Plumbing. So
+// frames that are hidden anyway do not crowd out those that are shown.
+func (t *Trace) Within(depth int) []*Site {
+	hidden := func(s *Site) bool { return s.Role&Plumbing != 0 }
+	shown := func(s *Site) bool { return !hidden(s) && s != Gap }
+	if len(t.Sites) <= depth || !slices.ContainsFunc(t.Sites, hidden) || !slices.ContainsFunc(t.Sites, shown) {
+		return t.Sites
+	}
+	return slices.DeleteFunc(slices.Clone(t.Sites), hidden)
+}
+
 // Shorten appends a stack, innermost entry first, with at most depth entries of its
 // own: both ends stay, around one gap. The stack may have gaps already.
 func Shorten[T comparable](to, stack []T, gap T, depth int) []T {

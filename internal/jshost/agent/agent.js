@@ -70,11 +70,11 @@ class Agent {
     this.platform.settle?.();
   }
 
-  /** Lets the plug-ins act, and sends all that is left to send. @param {import('./types.js').Moment} moment */
-  before(moment) {
+  /** Lets the plug-ins act, and sends all that is left to send. @param {import('./types.js').Moment} moment @param {boolean} [goesOn] */
+  before(moment, goesOn) {
     this.reportUnanswered();
     for (const guest of this.#roster.members()) {
-      if (guest.prepares) guest.before(moment);
+      if (guest.prepares) guest.before(moment, goesOn);
     }
     if (this.#instances === 0) return;
     this.#reportFaults();

@@ -64,7 +64,7 @@ class Guest {
     this.#countdown = this.newCountdown('blocks');
     agent.events.send('instance', `${id},${quote(note.program)},${quote(this.#heap.name)},${+note.shared},${this.#size()}`);
     this.rearm();
-    for (const [name, data] of Object.entries(note.plugins ?? {})) {
+    for (const [name, data] of note.plugins ?? []) {
       try {
         this.#plugins.push(/** @type {import('./types.js').Attach} */ (require(`./plugins/${name}/index.js`).attach)(this, data));
       } catch (error) {
@@ -117,6 +117,11 @@ class Guest {
     return this.#agent.stacks.frame(frame);
   }
 
+  /** Returns a site as plumbing, for Plugin.frames. @param {import('./types.js').Site} site */
+  plumbing(site) {
+    return this.#agent.stacks.plumbing(site);
+  }
+
   /**
    * Sends a runtime event to Go, in order with the others.
    * @param {number} what @param {number} a @param {number} b @param {Uint8Array} [bytes] At most 32 MiB.
@@ -153,9 +158,9 @@ class Guest {
     return this.#plugins.some((plugin) => plugin.before);
   }
 
-  /** @param {import('./types.js').Moment} moment */
-  before(moment) {
-    this.#eachPlugin((plugin) => plugin.before?.(moment));
+  /** @param {import('./types.js').Moment} moment @param {boolean} [goesOn] */
+  before(moment, goesOn = false) {
+    this.#eachPlugin((plugin) => plugin.before?.(moment, goesOn));
   }
 
   /**
@@ -237,6 +242,7 @@ class Guest {
       this.#moving.splice(move, 1);
       if (failed) this.#heap.add(old);
     }
+    if (!this.#used) this.#eachPlugin((plugin) => plugin.resumed?.());
     if (failed) this.before('failure');
     let interval = address === 0 ? 0 : this.#countdown.sample(count, bytes);
     // Go would drop it by its stack. The hint can be wrong once after a trap, so a large block is left to Go.

@@ -60,6 +60,8 @@ class Stacks {
   #programs = new WeakMap();
   /** @type {Map<string, Map<number | string, Site>>} The sites of each program and script, by position. */
   #sites = new Map();
+  /** @type {WeakMap<object, Site>} The site of each Frame that a plug-in keeps, and each site's copy as plumbing. */
+  #derived = new WeakMap();
   /** @type {Map<string, number>} */
   #stacks = new Map();
   #siteCount = 0;
@@ -152,7 +154,27 @@ class Stacks {
   }
 
   /** Returns the site of a language runtime's frame. It is valid for one stack. @param {import('./types.js').Frame} frame */
-  frame({ name, file = '', line = 0, functionLine = 0, plumbing = false }) {
+  frame(frame) {
+    return this.#derived.get(frame) ?? this.#derive(frame, this.#findFrame(frame));
+  }
+
+  /** Returns a site that is like another, but is hidden as plumbing. It is valid for one stack. @param {Site} site */
+  plumbing(site) {
+    const known = this.#derived.get(site);
+    if (known) return known;
+    const id = ++this.#siteCount;
+    this.#events.add('plumbing', `${id},${site.id}`);
+    return this.#derive(site, { ...site, id });
+  }
+
+  /** @param {object} origin @param {Site} site */
+  #derive(origin, site) {
+    this.#derived.set(origin, site);
+    return site;
+  }
+
+  /** @param {import('./types.js').Frame} frame */
+  #findFrame({ name, file = '', line = 0, functionLine = 0, plumbing = false }) {
     const place = '\0runtime', fields = `${quote(name)},${quote(file)},${line >>> 0},${functionLine >>> 0},${+plumbing}`;
     const known = this.#sites.get(place)?.get(fields);
     if (known) return known;
@@ -170,6 +192,7 @@ class Stacks {
       this.#events.add('forget', '');
       this.#sites.clear();
       this.#stacks.clear();
+      this.#derived = new WeakMap();
       this.#siteCount = this.#entries = 0;
     }
     const stack = build();

@@ -51,7 +51,7 @@
  * @property {[string, string] | null} memoryImport Where the memory is in the imports, if it is imported.
  * @property {boolean} importsFilter Whether the free filter is a second memory, in place of a table.
  * @property {boolean} lateStart Whether the start function is left for the agent to call.
- * @property {Record<string, unknown> | null} plugins For each plug-in that applies, what Go recognised.
+ * @property {[string, unknown][] | null} plugins Each plug-in that applies, with what Go recognised, in the order in which they act.
  */
 
 /**
@@ -64,7 +64,7 @@
  */
 
 /**
- * A frame that only a language runtime can see.
+ * A frame that only a language runtime can see. It must not change, and is quicker to use again than a new one.
  * @typedef {object} Frame
  * @property {string} name
  * @property {string} [file]
@@ -88,7 +88,9 @@
  * @property {(sites: Site[]) => Site[]} [frames] Edits a stack, which is innermost first.
  * @property {(address: number, bytes: number) => void} [sampled] Follows each sampled block.
  * @property {(address: number) => void} [freed] Follows the free of a block that may have been sampled.
- * @property {(moment: Moment) => void} [before] Acts before the profile of that moment is taken.
+ * @property {() => void} [resumed] Precedes the first allocation, and the first after each Guest.reportNext.
+ * @property {(moment: Moment, goesOn: boolean) => void} [before] Acts before the profile of that moment is
+ *   taken. At the end, goesOn says that the app may outlive the profile.
  */
 
 /**

@@ -70,7 +70,7 @@ function start(config) {
   agent.watch(realm);
   followMessages(realm, agent);
   shieldRequests(realm, path);
-  if (realm.document) realm.addEventListener('pagehide', () => agent.before('end'));
+  if (realm.document) realm.addEventListener('pagehide', (/** @type {{persisted: boolean}} */ event) => agent.before('end', event.persisted));
   Object.defineProperty(realm, CONTROLS, {
     configurable: true,
     value: Object.freeze({
