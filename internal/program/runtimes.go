@@ -6,6 +6,7 @@ import (
 	"github.com/heapsample/heapsample/internal/runtimes"
 	"github.com/heapsample/heapsample/internal/runtimes/assemblyscript"
 	"github.com/heapsample/heapsample/internal/runtimes/golang"
+	"github.com/heapsample/heapsample/internal/runtimes/python"
 	"github.com/heapsample/heapsample/internal/runtimes/tinygo"
 )
 
@@ -18,6 +19,7 @@ var languages = []struct {
 	{golang.Find, runtimes.CollectedPlugin},
 	{tinygo.Find, runtimes.CollectedPlugin},
 	{assemblyscript.Find, runtimes.CollectedPlugin},
+	{python.Find, python.Plugin},
 }
 
 // Plugins returns each plug-in that some runtime has.
