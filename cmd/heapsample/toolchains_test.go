@@ -74,6 +74,7 @@ func TestEveryToolchainGivesTheKnownHeap(t *testing.T) {
 		"rust-unknown-lto-off": strippedToo, "rust-unknown-lto-fat": strippedToo,
 		"rust-bump-lto-off": asBuilt, "rust-bump-lto-fat": asBuilt, "zig-Debug": asBuilt, "zig-ReleaseSafe": strippedToo,
 		"zig-ReleaseSmall": strippedToo, "zig-vtable": asBuilt, "rust-bump-O0": asBuilt, "rust-classes-apart": strippedToo,
+		"zig16-cc": strippedToo, "zig16-ReleaseSmall": strippedToo,
 		"rust-counting-lto-off": strippedToo, "rust-counting-lto-fat": strippedToo,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -27,6 +27,7 @@ var families = []func(*search){
 	findCxx,
 	findRust,
 	findZig,
+	(*search).findZigLibc,
 }
 
 // Find plans the probes for a module. names holds the raw name of each function,

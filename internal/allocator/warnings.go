@@ -20,7 +20,7 @@ const (
 	keepRustApart = "for exact figures, " + apartInRust
 	// mimalloc's source repeats its fast path, so no flag keeps it in one place.
 	avoidMimalloc = "for exact figures, link with another allocator than mimalloc, such as -sMALLOC=dlmalloc"
-	keepZigApart  = "for exact figures, build with -O Debug, or try ReleaseSafe"
+	keepZigApart  = "for exact figures, build with -O Debug"
 )
 
 // remedy returns the way to keep the functions of a family from being inlined.

@@ -73,6 +73,7 @@ const (
 	I64Add             Op = 0x7c
 	I64Sub             Op = 0x7d
 	I64Mul             Op = 0x7e
+	I64Shl             Op = 0x86
 	I32WrapI64         Op = 0xa7
 	I64ExtendI32U      Op = 0xad
 	RefNull            Op = 0xd0

@@ -3,12 +3,12 @@
 #   CLANG, CLANGXX  with a wasi-libc sysroot      EMCC   Emscripten 3.1
 #   RUSTC_WASI      with the target $WASI_TARGET  EMCC4  Emscripten 4
 #   RUSTC           with wasm32-unknown-unknown   ZIG    Zig 0.15
-#   WASM_OPT
+#   WASM_OPT                                      ZIG16  Zig 0.16
 # The modules keep their names, unless the toolchain drops them. Tests strip them.
 set -eu
 cd "$(dirname "$0")"
 : "${CLANG:=clang}" "${CLANGXX:=clang++}" "${EMCC:=emcc}" "${EMCC4:=emcc}" "${ZIG:=zig}" "${WASM_OPT:=wasm-opt}"
-: "${RUSTC:=rustc}" "${RUSTC_WASI:=rustc}" "${WASI_TARGET:=wasm32-wasip1}"
+: "${RUSTC:=rustc}" "${RUSTC_WASI:=rustc}" "${ZIG16:=zig}" "${WASI_TARGET:=wasm32-wasip1}"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -57,13 +57,23 @@ for program in vtable objects; do
   $ZIG build-exe -target wasm32-wasi -O ReleaseFast -fstrip known-$program.zig -femit-bin="$scratch/zig.wasm"
   cp "$scratch/zig.wasm" zig-$program.wasm
 done
+$ZIG16 cc -target wasm32-wasi -O2 -g known.c -o zig16-cc.wasm
+drop_dwarf zig16-cc.wasm
+$ZIG16 build-exe -target wasm32-wasi -O ReleaseSmall -fno-strip known.zig -femit-bin="$scratch/zig.wasm"
+cp "$scratch/zig.wasm" zig16-ReleaseSmall.wasm
+drop_dwarf zig16-ReleaseSmall.wasm
 
 rust="--edition 2021 -C opt-level=3 -C strip=debuginfo known.rs"
 for lto in off fat; do
   $RUSTC_WASI $rust --target "$WASI_TARGET" -C lto=$lto -o rust-wasi-lto-$lto.wasm
   $RUSTC $rust --target wasm32-unknown-unknown -C lto=$lto -o rust-unknown-lto-$lto.wasm
   $RUSTC $rust --target wasm32-unknown-unknown -C lto=$lto --cfg bump -o rust-bump-lto-$lto.wasm
-done
+done$ZIG16 cc -target wasm32-wasi -O2 -g known.c -o zig16-cc.wasm
+drop_dwarf zig16-cc.wasm
+$ZIG16 build-exe -target wasm32-wasi -O ReleaseSmall -fno-strip known.zig -femit-bin="$scratch/zig.wasm"
+cp "$scratch/zig.wasm" zig16-ReleaseSmall.wasm
+drop_dwarf zig16-ReleaseSmall.wasm
+
 rust="--edition 2021 -C strip=debuginfo --target wasm32-unknown-unknown known.rs --cfg boxes --cfg bindgen"
 $RUSTC $rust -C opt-level=z -C lto=fat --cfg classes -o rust-classes.wasm
 $RUSTC $rust -C opt-level=z --cfg classes --cfg apart -o rust-classes-apart.wasm
