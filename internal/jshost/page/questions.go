@@ -1,6 +1,7 @@
 package page
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -17,7 +18,9 @@ import (
 
 const (
 	// maxUploads bounds the bytes of all the modules that wait to be rewritten.
-	maxUploads = 512 << 20
+	maxUploads = 256 << 20
+	// partOverhead is about what a part of one takes, beside its bytes.
+	partOverhead = 64
 	// maxQuestions bounds the questions that wait for an answer, and the requests that do.
 	maxQuestions = 512
 	// maxQuestion bounds the text of a question, which names a few scripts.
@@ -62,17 +65,17 @@ func (q *questions) init() {
 	q.meetings = map[string]chan []byte{}
 }
 
-func (q *questions) reserve(bytes int) bool {
+func (q *questions) reserve(size int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	fits := q.uploaded+bytes <= maxUploads
+	fits := q.uploaded+size <= maxUploads
 	if fits {
-		q.uploaded += bytes
+		q.uploaded += size
 	}
 	return fits
 }
 
-func (q *questions) release(bytes int) { q.reserve(-bytes) }
+func (q *questions) release(size int) { q.reserve(-size) }
 
 // meet returns the channel by which a question's answer gets to its request. Either may
 // come first, since they take different ways through the browser.
@@ -109,13 +112,14 @@ func (p *Profiler) asked(r *realm, text string) {
 		return
 	}
 	if q.Part != nil {
-		if p.questions.reserve(len(q.Part)) {
-			r.upload = append(r.upload, q.Part...)
+		if p.questions.reserve(len(q.Part) + partOverhead) {
+			r.parts = append(r.parts, q.Part)
 		}
 		return
 	}
-	wasm := r.upload
-	r.upload = nil
+	wasm := bytes.Join(r.parts, nil)
+	p.questions.release(partOverhead * len(r.parts))
+	r.parts = nil
 	if r.name == "" {
 		r.name = p.nameThread("document")
 	}

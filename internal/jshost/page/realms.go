@@ -26,8 +26,8 @@ type realm struct {
 	thread, name string
 	// stream is nil until the agent sends its first event.
 	stream *jshost.Stream
-	// upload holds the parts of the module that the agent's next question is about.
-	upload []byte
+	// parts are those of the module that the agent's next question is about.
+	parts [][]byte
 	// ignored says that nothing from the realm is recorded.
 	ignored bool
 }
@@ -145,8 +145,10 @@ func (p *Profiler) endRealms(t *target) {
 // a moment to tell which it is. Later events wait behind that, and the peak stays true.
 func (p *Profiler) endRealm(r *realm) {
 	delete(r.target.realms, r.context)
-	p.questions.release(len(r.upload))
-	r.upload = nil
+	for _, part := range r.parts {
+		p.questions.release(len(part) + partOverhead)
+	}
+	r.parts = nil
 	if r.stream == nil || p.finished {
 		return
 	}
