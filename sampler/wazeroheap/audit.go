@@ -56,6 +56,7 @@ func (p *Profiler) AuditAll() error {
 func (in *instance) audit(module api.Module, at Moment) {
 	defer in.resume(in.call)
 	in.call = call{module: module}
+	in.core.Thread().Heap().Resize(in.MemorySize()) // the host may have grown it, which no probe sees
 	var stackPointer uint32
 	if at == BetweenCalls {
 		stackPointer = in.addressIn(probe.StackPointer)

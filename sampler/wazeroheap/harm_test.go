@@ -277,3 +277,13 @@ func TestAWatcherThatTakesSnapshotsIsNotCalledWithinItself(t *testing.T) {
 		t.Errorf("%d calls of the watcher were in progress at once", mostCalls.Load())
 	}
 }
+
+func TestAnAuditSeesMemoryThatTheHostHasGrown(t *testing.T) {
+	r := serviceRig(t, wazero.NewRuntimeConfig())
+	recording, module := must(r.Start(exact)), r.instance("")
+	call(module, "hold", 1, 100)
+	module.Memory().Grow(10)
+	must(0, r.Audit(module, wazeroheap.BetweenCalls))
+	expect(t, recording.Account().Size, int64(module.Memory().Size()))
+	expect(t, recording.Account().Outside.Bytes, 10<<16)
+}
