@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -20,7 +21,7 @@ var ownPrefixes = []string{
 
 // goOrigin returns the stack of the code that called a hook.
 func goOrigin() ledger.Origin {
-	callers := stack.Callers(nil)
+	callers, _ := stack.Callers(nil, math.MaxInt)
 	sites := make([]*stack.Site, 0, len(callers))
 	for _, address := range callers {
 		if len(sites) > 0 || !isOwn(stack.FunctionAt(address)) {

@@ -2,20 +2,23 @@ package stack
 
 import (
 	"runtime"
+	"slices"
 
 	"github.com/heapsample/heapsample/tree"
 )
 
-// Callers returns the return addresses of the calling goroutine, innermost first,
+// Callers returns at most so many return addresses of the calling goroutine, innermost first,
 // in the room given if that is enough. Each inlined call has an entry of its own.
-func Callers(room []uintptr) []uintptr {
-	room = room[:cap(room)]
-	for {
+func Callers(room []uintptr, most int) (addresses []uintptr, whole bool) {
+	for size := max(cap(room), 64); ; size *= 4 {
+		size = min(size, most)
+		room = slices.Grow(room[:0], size)[:size]
 		const own = 2 // runtime.Callers, and this function
-		if n := runtime.Callers(own, room); n < len(room) {
-			return room[:max(n-1, 0)] // the last is runtime.goexit
+		if n := runtime.Callers(own, room); n < size {
+			return room[:max(n-1, 0)], true // the last is runtime.goexit
+		} else if size == most {
+			return room, false
 		}
-		room = make([]uintptr, 4*len(room)+64)
 	}
 }
 

@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -22,8 +23,21 @@ type HostWalker struct {
 // Sites returns the host's own frames, innermost first, without wazero's. Where the host
 // was itself called by a guest, there is a gap for that guest's frames. The result is valid
 // until the next call.
-func (h *HostWalker) Sites() []*stack.Site {
-	h.callers, h.sites = stack.Callers(h.callers), h.sites[:0]
+//
+// Go can reach the outer end only by walking the whole stack, so a guest and a host that call
+// each other without end would take time in the square of their depth. A stack far deeper than
+// the depth that is needed therefore ends in a gap.
+func (h *HostWalker) Sites(needed int) []*stack.Site {
+	if !h.read(max(min(needed, math.MaxInt/8)*8, leastKept)) {
+		h.sites = append(h.sites, stack.Gap)
+	}
+	return h.sites
+}
+
+// read fills sites from at most so many Go frames, and reports whether there are no more.
+func (h *HostWalker) read(most int) (whole bool) {
+	h.callers, whole = stack.Callers(h.callers, most)
+	h.sites = h.sites[:0]
 	entered := false // the frames before the first entry are the listener's
 	for _, address := range h.callers {
 		switch kind := kindOf(address); {
@@ -35,7 +49,7 @@ func (h *HostWalker) Sites() []*stack.Site {
 			h.sites = append(h.sites, stack.GoSite(address))
 		}
 	}
-	return h.sites
+	return whole
 }
 
 // Nested reports whether the guest was called from within another call of a guest, whose
@@ -43,9 +57,19 @@ func (h *HostWalker) Sites() []*stack.Site {
 func (h *HostWalker) Nested() bool {
 	var local byte
 	if position := uintptr(unsafe.Pointer(&local)); position != h.position {
-		h.position, h.nested = position, slices.Contains(h.Sites(), stack.Gap)
+		h.position, h.nested = position, h.findOuterCall()
 	}
 	return h.nested
+}
+
+// findOuterCall reads no further than it must, since such a call is mostly near.
+func (h *HostWalker) findOuterCall() bool {
+	for most := 64; ; most *= 4 {
+		whole := h.read(most)
+		if found := slices.Contains(h.sites, stack.Gap); found || whole {
+			return found
+		}
+	}
 }
 
 type frameKind int

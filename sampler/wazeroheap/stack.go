@@ -49,20 +49,24 @@ func (f *foreignSites) site(name string) *stack.Site {
 func (in *instance) Trace(own *stack.Trace) *stack.Trace {
 	switch {
 	case own != nil && in.profiler.hostFrames:
-		return own.Below(in.host.Sites()...)
+		return own.Below(in.hostSites()...)
 	case own != nil:
 		return own
 	}
 	known := in.walk()
 	switch {
 	case in.profiler.hostFrames:
-		return known.trace.Below(in.host.Sites()...)
+		return known.trace.Below(in.hostSites()...)
 	case in.walker.Joined() || !in.host.Nested():
 		return known.trace
 	case known.nested == nil:
 		known.nested = known.trace.Below(stack.Gap)
 	}
 	return known.nested
+}
+
+func (in *instance) hostSites() []*stack.Site {
+	return in.host.Sites(in.profiler.group.ledger.Depth())
 }
 
 // walk reads the wasm frames of the innermost call from the host, and of the outer calls
