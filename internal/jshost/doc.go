@@ -38,6 +38,7 @@
 //	audit STEP A B SIZE BASE64                   a step of an audit, as in audit.go
 //	born KEY BYTES INTERVAL STACK TYPE           an object of the second heap
 //	died KEY
+//	chunk HOW ADDRESS BYTES                      for that heap: from "malloc" or "sbrk", or "returned"
 //	collection PHASE                             "begins", "ends", "current" or "stale"
 //
 // KIND, A, B, C and BYTES are as package probe defines them. In a growth of memory, C is 1

@@ -159,14 +159,3 @@ func (hp *heap) doubt() {
 		hp.instances[0].Thread().Heap().Doubt()
 	}
 }
-
-// joinObjects returns an instance's thread in the second heap.
-func (hp *heap) joinObjects(in *instance) *ledger.Thread {
-	if in.objects == nil {
-		in.objects = hp.host.ledger.Join(ledger.Place{
-			Program: in.module.program, Heap: &hp.objects, Layout: ledger.Layout{Deaths: ledger.Collected}, Labels: in.labels,
-		})
-		hp.objects = in.objects.Heap()
-	}
-	return in.objects
-}

@@ -2,7 +2,6 @@ package jshost
 
 import (
 	"context"
-	"slices"
 
 	"github.com/heapsample/heapsample/internal/core"
 	"github.com/heapsample/heapsample/internal/ledger"
@@ -19,7 +18,6 @@ type instance struct {
 	*core.Instance
 	module *module
 	heap   *heap
-	labels []ledger.Label
 	// used says that the ledger has heard of a call to the allocator, since the last audit.
 	used              bool
 	firstStackPointer uint32
@@ -71,7 +69,7 @@ func (s *Stream) readInstance(r *record) {
 	if !m.added {
 		m.added = h.ledger.Add(m.program) == nil // it fails only when nothing is recorded any more
 	}
-	in := &instance{module: m, heap: hp, labels: s.labels, size: size}
+	in := &instance{module: m, heap: hp, size: size}
 	in.Instance = core.Join(h.ledger, m.program, core.Place{Memory: hp, Size: size, Labels: s.labels, Scene: in})
 	s.instances[id], h.sawWasm = in, true
 	hp.add(in)
@@ -90,18 +88,8 @@ func (s *Stream) readChange(kind string, r *record) {
 	case "audit":
 		c.Event = core.Event{A: r.u32(), B: r.u32(), C: r.u32()}
 		c.memorySize, c.Data = r.memorySize(), r.bytes()
-	case "born":
-		c.Event = core.Event{A: r.u32(), Size: uint64(r.memorySize()), DrawnAt: r.interval()}
-		c.trace, c.text = s.stacks.readTrace(r), r.text()
-		if r.err == nil {
-			c.trace = s.withType(c.trace, c.text)
-		}
-	case "died":
-		c.A = r.u32()
-	case "collection":
-		if c.text = r.text(); !slices.Contains([]string{"begins", "ends", "current", "stale"}, c.text) {
-			r.failf("the phase is not known")
-		}
+	default:
+		s.readObjects(&c, r)
 	}
 	s.host.mu.Lock()
 	defer s.host.mu.Unlock()
@@ -116,11 +104,6 @@ func (s *Stream) readChange(kind string, r *record) {
 	} else {
 		c.apply()
 	}
-}
-
-// withType returns a trace that has an object's type as its innermost frame.
-func (s *Stream) withType(trace *stack.Trace, name string) *stack.Trace {
-	return stack.NewTrace([]*stack.Site{s.source.site(plainFrame{name: name}, len(name))}).Below(trace.Sites...)
 }
 
 // A change is a record about a heap.
@@ -160,24 +143,4 @@ func (c *change) apply() {
 		c.DrawnAt = core.NotDrawn
 	}
 	in.Handle(context.Background(), &c.Event)
-}
-
-// applyToObjects changes the second heap: that of a collector, which draws on the first.
-func (c *change) applyToObjects() {
-	thread := c.instance.heap.joinObjects(c.instance)
-	// Keys are spread out so that no object seems to lie inside another.
-	objects, address := thread.Heap(), (uint64(c.A)+1)<<32
-	switch {
-	case c.kind == "born":
-		origin := ledger.Origin{Trace: c.trace, Labels: []ledger.Label{{Key: "type", Value: c.text}}}
-		thread.AllocDrawn(ledger.Allocation{Address: address, Size: int64(c.Size)}, c.DrawnAt, origin)
-	case c.kind == "died":
-		objects.Free(address)
-	case c.text == "begins":
-		objects.BeginCollection()
-	case c.text == "ends":
-		objects.EndCollection()
-	default:
-		objects.SetCurrent(c.text == "current")
-	}
 }

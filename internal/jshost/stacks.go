@@ -15,6 +15,8 @@ const (
 type stacks struct {
 	sites  map[uint32]*stack.Site
 	traces map[uint32]*stack.Trace
+	// typed has some of the traces again, each below a type.
+	typed map[typedTrace]*stack.Trace
 	// total adds up the lengths of the traces.
 	total int
 }

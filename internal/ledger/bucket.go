@@ -112,7 +112,7 @@ func (bs *buckets) find(r *Recording, sites []*stack.Site, own, ofCall []Label) 
 		bs.prune(r)
 	}
 	r.bucketsEver++
-	b := &bucket{stack: slices.Clone(sites), labels: joinLabels(own, ofCall), callLabels: ofCall, number: r.bucketsEver}
+	b := &bucket{stack: slices.Clone(sites), labels: joinLabels(withType(own, sites), ofCall), callLabels: ofCall, number: r.bucketsEver}
 	r.labels.retain(ofCall)
 	bs.byKey[string(key)] = b
 	return b

@@ -7,6 +7,8 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+
+	"github.com/heapsample/heapsample/internal/stack"
 )
 
 // A Label is one of the pairs that a sample carries.
@@ -17,6 +19,7 @@ const (
 	instanceLabel = "instance"
 	threadLabel   = "thread"
 	moduleLabel   = "module"
+	typeLabel     = "type"
 )
 
 // The bounds on the labels that come with calls, in one recording at one time.
@@ -42,6 +45,17 @@ func LabelsOf(ctx context.Context) (labels []Label) {
 	})
 	slices.SortFunc(labels, func(a, b Label) int { return strings.Compare(a.Key, b.Key) })
 	return labels
+}
+
+// withType adds the label of an object's type, if that is the innermost entry of its stack.
+// Types are not bounded as the labels of calls are, since each has stacks of its own anyway.
+func withType(own []Label, sites []*stack.Site) []Label {
+	if len(sites) > 0 {
+		if name, ok := sites[0].Code.(stack.Type); ok {
+			return append(slices.Clip(own), Label{typeLabel, string(name.Named)})
+		}
+	}
+	return own
 }
 
 // joinLabels returns a thread's own labels with those of a call. Where both have a key,

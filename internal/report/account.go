@@ -75,11 +75,13 @@ func auditNotes(account *tree.Account) []string {
 	}
 	free := fmt.Sprintf("audited: %s is free (%d bytes), and its largest piece is %s", size(a.Free), a.Free, size(min(a.LargestFree, a.Free)))
 	untaken := account.Size - account.Static.Bytes - account.Outside.Bytes - a.InUse - a.Free
-	if ownBlocks && account.Unaudited == "" && untaken > account.Size/20 {
+	// A second heap's chunks may be among the allocator's blocks, or beside them.
+	whole := ownBlocks && account.Unaudited == "" && account.Objects == nil
+	if whole && untaken > account.Size/20 {
 		free += fmt.Sprintf("; the allocator has yet to take the other %s", size(untaken))
 	}
 	notes := []string{text, free}
-	if ownBlocks && account.Unaudited == "" && account.Live.Bytes > a.InUse {
+	if whole && account.Live.Bytes > a.InUse {
 		notes = append(notes, fmt.Sprintf("audited: so the samples read high, and the live heap is about %s", size(a.InUse-a.Overhead.Bytes)))
 	}
 	if a.Unexplained > 0 {

@@ -16,6 +16,7 @@ const RUNTIME = -5;
 const RESIZE = -9;
 
 const PAGE = 65536;
+const BATCH = 256;
 
 /** What memory.grow returns if it is refused. */
 const REFUSED = -1;
@@ -34,6 +35,7 @@ class Guest {
   #moving = [];
   /** Whether Go has heard that the allocator is in use. */
   #used = false;
+  #births = 0;
   /** @type {Plugin[]} */
   #plugins = [];
 
@@ -134,9 +136,25 @@ class Guest {
    * Reports a sampled object of the second heap, with the present stack.
    * @param {number} key Stands for the object until it dies. @param {number} bytes
    * @param {number} interval As Countdown.sample gave it. @param {string} type
+   * @param {() => import('./stacks.js').Stack} [build] Makes the stack from sites, in place of the engine's.
    */
-  born(key, bytes, interval, type) {
-    this.#send('born', `${key >>> 0},${bytes},${interval},${this.#stack()},${quote(type)}`);
+  born(key, bytes, interval, type, build) {
+    this.#add('born', `${key >>> 0},${bytes},${interval},${this.#stack(build)},${quote(type)}`);
+    // An object is not live until a collection has been reported, so where all are sampled they go in batches.
+    if (interval > 1 || ++this.#births % BATCH === 0) this.#agent.events.flush();
+  }
+
+  /**
+   * Reports a chunk that the second heap's collector has taken or returned. It goes with the next record.
+   * @param {'malloc' | 'sbrk' | 'returned'} how @param {number} address @param {number} bytes
+   */
+  chunk(how, address, bytes) {
+    this.#add('chunk', `"${how}",${address},${bytes}`);
+  }
+
+  /** Lets a new recording reach this thread. It is for a plug-in with a countdown of its own, each time that runs out. */
+  checkIn() {
+    this.#agent.checkIn();
   }
 
   /** Reports a death in the second heap. It goes with the end of the collection. @param {number} key */
@@ -247,6 +265,7 @@ class Guest {
     let interval = address === 0 ? 0 : this.#countdown.sample(count, bytes);
     // Go would drop it by its stack. The hint can be wrong once after a trap, so a large block is left to Go.
     if (likelyInner && bytes < interval) interval = 0;
+    if (interval > 0 && this.#plugins.some((plugin) => plugin.claims?.(address, bytes))) interval = 0;
     if (interval > 0 || failed) {
       const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()},${count}`;
       if (!failed) this.#heap.add(address);
@@ -264,9 +283,9 @@ class Guest {
     return this.memory.buffer.byteLength;
   }
 
-  #stack() {
+  #stack(build = this.#buildStack) {
     try {
-      return this.#agent.stacks.number(this.#buildStack);
+      return this.#agent.stacks.number(build);
     } catch {
       return 0; // the stack is nearly full, and a block without its stack is better than none
     }

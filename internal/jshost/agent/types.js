@@ -87,6 +87,8 @@
  * @property {boolean} [ownStacks] Says that the engine's stacks are of no use, so none is captured.
  * @property {(sites: Site[]) => Site[]} [frames] Edits a stack, which is innermost first.
  * @property {(address: number, bytes: number) => void} [sampled] Follows each sampled block.
+ * @property {(address: number, bytes: number) => boolean} [claims] Says that a block which would be a
+ *   sample is a chunk of the second heap. The plug-in reports it by Guest.chunk.
  * @property {(address: number) => void} [freed] Follows the free of a block that may have been sampled.
  * @property {() => void} [resumed] Precedes the first allocation, and the first after each Guest.reportNext.
  * @property {(moment: Moment, goesOn: boolean) => void} [before] Acts before the profile of that moment is
