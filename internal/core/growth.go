@@ -41,7 +41,7 @@ func (in *Instance) movedBreak(ctx context.Context, bytes int64) {
 		return
 	}
 	in.heap.MoveBreak(bytes)
-	if bytes > 0 && !trace.Inner {
+	if bytes > 0 && !trace.Inner && !in.program.SharesBreak {
 		in.warnOfOutsider("memory was also taken from sbrk", program.AskerOf(trace))
 	}
 }

@@ -46,6 +46,9 @@ func Recognise(m *wasmbin.Module, names []string, opts allocator.Options) (*Reco
 	} else {
 		r.Plan, err = survey.PlanAsIs()
 	}
+	if r.Warning != "" {
+		r.Warnings = append(r.Warnings, r.Warning)
+	}
 	return r, err
 }
 

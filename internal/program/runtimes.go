@@ -5,6 +5,7 @@ import (
 
 	"github.com/heapsample/heapsample/internal/runtimes"
 	"github.com/heapsample/heapsample/internal/runtimes/assemblyscript"
+	"github.com/heapsample/heapsample/internal/runtimes/dotnet"
 	"github.com/heapsample/heapsample/internal/runtimes/golang"
 	"github.com/heapsample/heapsample/internal/runtimes/python"
 	"github.com/heapsample/heapsample/internal/runtimes/tinygo"
@@ -20,6 +21,7 @@ var languages = []struct {
 	{tinygo.Find, runtimes.CollectedPlugin},
 	{assemblyscript.Find, runtimes.CollectedPlugin},
 	{python.Find, python.Plugin},
+	{dotnet.Find, dotnet.Plugin},
 }
 
 // Plugins returns each plug-in that some runtime has.

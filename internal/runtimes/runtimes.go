@@ -41,6 +41,11 @@ type Traits struct {
 	// Note goes into the views of the live heap. Unlike a warning, it finds no fault
 	// with the figures.
 	Note string
+	// Warning says what the profile lacks, if it lacks something.
+	Warning string
+	// SharesBreak says that the runtime takes memory from sbrk for uses of its own, so that
+	// this is no sign of a second allocator.
+	SharesBreak bool
 	// Probes lists, for people, what is probed beside the hooks.
 	Probes []allocator.Hook
 	// UsesMalloc says that the module has an ordinary allocator too, to be looked for as usual.

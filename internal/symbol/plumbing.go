@@ -47,6 +47,8 @@ var (
 		`^(\(\*?)?runtime\.|^internal/(runtime/|bytealg\.|abi\.|task\.)|^\(\*?internal/task\.|` +
 			// AssemblyScript, where other packages are under ~lib too
 			`^~lib/(rt|util|array|arraybuffer|staticarray|typedarray|string|map|set|memory)/|` +
+			// Mono's own GLib
+			`^monoeg_|` +
 			// Zig
 			`^(mem\.Allocator|array_list|hash_map|array_hash_map|multi_array_list|segmented_list|priority_queue|` +
 			`buf_map|buf_set|Io\.Writer\.Allocating|` +
