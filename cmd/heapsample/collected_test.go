@@ -68,3 +68,10 @@ func TestUnseenDeathsGiveWayToTheTotal(t *testing.T) {
 	runGuest(t, 2, "-view", "total,peak", module).says("cannot be told from garbage")
 	runGuest(t, 2, "-timeline", "a.svg", module).says("a timeline shows the live heap")
 }
+
+func TestAHeapThatTurnsOutOtherwiseGivesTheTotal(t *testing.T) {
+	p := runGuest(t, 0, "-interval", "exact", fixture("collected/tiny-changed")).says("there is no live view", "not laid out as expected").profile("tiny-changed")
+	if expectHeld(t, p, map[string]int64{"main.main": 1234}); p.View != tree.Total {
+		t.Errorf("the view is %s", p.View)
+	}
+}

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Rebuilds the AssemblyScript guests and tiny.wasm. Needs npm, and Debian's wabt.
+# Rebuilds the AssemblyScript guests and those shaped like TinyGo. Needs npm, and Debian's wabt.
 set -euo pipefail
 cd "$(dirname "$0")"
 here=$PWD scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-wat2wasm --debug-names tiny.wat
+for guest in tiny*.wat; do wat2wasm --debug-names "$guest"; done
 cp ./*.ts "$scratch"
 cd "$scratch"
 npm install --silent --prefix . assemblyscript@0.28.20 @assemblyscript/wasi-shim@0.1.0
