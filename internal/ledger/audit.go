@@ -181,9 +181,11 @@ const NotWalkable = "the allocator is not dlmalloc or emmalloc, whose chunks can
 
 // settle corrects the record by a comparison, and fills in the result.
 func (rec *record) settle(c *comparison, result *audit) {
-	result.compared, result.likely = !c.books.Layered || c.strays == 0, c.likely
+	result.compared, result.likely = c.strays == 0 || !c.books.Layered && !c.foreign, c.likely
 	rec.pinnedAtAudit = c.pinned(result.totals)
-	rec.fragmentation.fillIn(result.totals)
+	if !rec.memory.layout.Prefilled { // or else the samples took the first blocks for free space
+		rec.fragmentation.fillIn(result.totals)
+	}
 	// A block that has another size is another block, unless a realloc may have been missed.
 	// Where every block is recorded, another would have taken the sample's place.
 	resizes := c.books.Resizes || c.widest == Exact

@@ -49,6 +49,8 @@ type comparison struct {
 	likely int64
 	// strays counts the blocks that are not free, and yet do not agree with a chunk.
 	strays int
+	// foreign says that some of them are in no chunk, and so are another allocator's.
+	foreign bool
 	// padded says that some block was found to be smaller than its chunk, so that others may be.
 	padded bool
 	// These are of the chunks in use that have no sample. A tiny one could be for no bytes.
@@ -80,7 +82,7 @@ func compare(books Books, comparisons []*comparison) (heapwalk.Totals, error) {
 	for _, c := range comparisons {
 		for i := range c.blocks {
 			if v := c.blocks[i].verdict; v != agrees && v != isFree {
-				c.strays++
+				c.strays, c.foreign = c.strays+1, c.foreign || v == liesElsewhere
 			}
 		}
 	}

@@ -31,7 +31,7 @@ func (rec *record) seemsMuchFree() bool {
 	m := rec.memory
 	room := m.size - m.layout.Static.Bytes - m.grownOutside - m.takenBySbrk
 	idle := room - int64(rec.sum.Bytes+overhead*rec.sum.Objects)
-	return m.layout.Deaths == Freed && idle >= leastFragmented && 4*idle >= room
+	return m.layout.Deaths == Freed && !rec.late && idle >= leastFragmented && 4*idle >= room
 }
 
 // noteGrowth comes before the allocator's growth is entered.
