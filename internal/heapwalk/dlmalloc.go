@@ -116,7 +116,7 @@ func (h dlHeap) walk(w *walker, start, last, end int64) error {
 		head := w.word(at + headOffset)
 		size, used := head&^flagBits, head&inUse != 0
 		switch {
-		case size < leastChunk || size%h.alignment != 0 || at+size > last:
+		case size < leastChunk || size&(h.alignment-1) != 0 || at+size > last:
 			if at == first && w.word(h.top+headOffset) != h.topSize|previousInUse {
 				return ErrNotFound // nothing has shown that the chunks are laid out as expected
 			}
