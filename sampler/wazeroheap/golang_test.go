@@ -149,9 +149,9 @@ func TestGoCollectsAtSafeMoments(t *testing.T) {
 				<-stdin.reads
 				for range 5 {
 					err := collectSoon(t, recording)
-					// A block of 4096 bytes is all but sure to be sampled. Of the garbage, the last
-					// block of each goroutine may be in use.
-					if live := bytesBy(view(recording, tree.Live), function); err != nil || live["main.keep"] != 100*4096 || live["main.drop"] > 3*1024 {
+					// A block of 4096 bytes is all but sure to be sampled. Of the garbage, the sink
+					// and each goroutine may hold a block.
+					if live := bytesBy(view(recording, tree.Live), function); err != nil || live["main.keep"] != 100*4096 || live["main.drop"] > 4*1024 {
 						t.Errorf("%s at %d: %v, and live is %v", scene, interval, err, live)
 					}
 				}
