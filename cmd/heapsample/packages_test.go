@@ -99,7 +99,7 @@ func TestATestSuiteIsProfiledUnderEachRunner(t *testing.T) {
 			must(0, os.WriteFile(filepath.Join(p.dir, "package.json"), []byte(`{"scripts": {"test": "`+c[1]+`"}}`), 0o600))
 			t.Setenv("NPM_CONFIG_UPDATE_NOTIFIER", "false")
 			o := p.run("--interval=exact", "--", "npm", "test")
-			expectBytes(t, c[1], under(o.profile("npm.test"), "keepsBlocks"), 500000)
+			expectBytes(t, c[1], under(o.profile("npm.test"), "keepBlocks"), 500000)
 			if testing.Short() {
 				return
 			}
