@@ -3,7 +3,6 @@ package node
 import (
 	"bytes"
 	"io"
-	"net"
 	"sync"
 	"time"
 )
@@ -15,10 +14,13 @@ const (
 	// keep settle from returning.
 	settleChunks = 256
 	// pause lets small writes gather, so that an agent does not wake a reader with each.
-	pause = time.Millisecond
+	pause = 2 * time.Millisecond
+	// fewBytes is less than a socket holds even of the smallest writes. After a longer read there is no pause.
+	fewBytes = 4 << 10
 )
 
-// A chunk is some bytes, or a marker to close when all before it have been dealt with.
+// A chunk is some bytes, or a marker to close when all before it have been dealt with. An empty
+// one is the end.
 type chunk struct {
 	bytes  []byte
 	marker chan struct{}
@@ -27,7 +29,7 @@ type chunk struct {
 // An inbox reads ahead on a connection, so that the app need not wait while its module's symbols
 // are read or a snapshot is written. When it is full, the app does wait.
 type inbox struct {
-	conn     *net.UnixConn
+	socket   socket
 	chunks   chan chunk
 	finished chan struct{}
 	// unread is the rest of the chunk that Read is at, and readAll says that it has come to the end.
@@ -40,54 +42,41 @@ type inbox struct {
 	ended   bool
 }
 
-func newInbox(conn *net.UnixConn) *inbox {
-	in := &inbox{conn: conn, chunks: make(chan chunk, mostChunks), finished: make(chan struct{})}
+func newInbox(s socket) *inbox {
+	in := &inbox{socket: s, chunks: make(chan chunk, mostChunks), finished: make(chan struct{})}
 	go in.fill()
 	return in
 }
 
 // fill runs until the connection ends.
 func (in *inbox) fill() {
-	raw, err := in.conn.SyscallConn()
-	for n := 1; err == nil && n > 0; {
-		err = raw.Read(func(descriptor uintptr) bool {
-			n = in.pull(descriptor)
-			return n != nothingYet
-		})
-		if n < chunkSize {
+	for n := in.pull(); n != 0; n = in.pull() {
+		if n == nothingYet {
+			in.socket.wait()
+		} else if n < fewBytes {
 			time.Sleep(pause)
 		}
 	}
-	in.pulling.Lock()
-	defer in.pulling.Unlock()
-	in.end()
 }
 
 // nothingYet is the count of a read that would have had to wait.
 const nothingYet = -1
 
 // pull queues what the socket has. It returns the number of bytes, which is 0 at the end.
-func (in *inbox) pull(descriptor uintptr) int {
+func (in *inbox) pull() int {
 	in.pulling.Lock()
 	defer in.pulling.Unlock()
 	if in.ended {
 		return 0
 	}
-	n := readNow(descriptor, in.buffer[:])
+	n := in.socket.readNow(in.buffer[:])
 	if n > 0 {
 		in.queue(chunk{bytes: bytes.Clone(in.buffer[:n])})
 	} else if n == 0 {
-		in.end()
-	}
-	return n
-}
-
-// end queues an empty chunk.
-func (in *inbox) end() {
-	if !in.ended {
 		in.ended = true
 		in.queue(chunk{})
 	}
+	return n
 }
 
 func (in *inbox) queue(c chunk) {
@@ -117,14 +106,10 @@ func (in *inbox) Read(p []byte) (int, error) {
 // settle returns when all that the agent has written so far has been dealt with, and its end
 // too, if it has ended.
 func (in *inbox) settle() {
-	if raw, err := in.conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(descriptor uintptr) { // it fails if the connection is closed, and then nothing is left
-			for range settleChunks {
-				if in.pull(descriptor) <= 0 {
-					break
-				}
-			}
-		})
+	for range settleChunks {
+		if in.pull() <= 0 {
+			break
+		}
 	}
 	marker := make(chan struct{})
 	in.queue(chunk{marker: marker})
@@ -135,7 +120,7 @@ func (in *inbox) settle() {
 }
 
 // close ends the connection. What has been queued can still be read.
-func (in *inbox) close() { _ = in.conn.Close() }
+func (in *inbox) close() { in.socket.close() }
 
 // finish says that nothing more will be read.
 func (in *inbox) finish() {

@@ -95,7 +95,12 @@ func (s *server) accept() {
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
-		t := &thread{inbox: newInbox(conn)}
+		socket, err := takeSocket(conn)
+		if err != nil {
+			s.host.Warn("a thread ran unprofiled, because its connection could not be kept (%v)", err)
+			continue
+		}
+		t := &thread{inbox: newInbox(socket)}
 		s.mu.Lock()
 		if s.open[t] = true; s.closed {
 			t.close()
@@ -186,7 +191,7 @@ func (s *server) readRequest(t *thread, line []byte, in io.Reader) error {
 
 // answer fails only if the thread has ended.
 func (t *thread) answer(body []byte) {
-	_, _ = (&net.Buffers{binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body}).WriteTo(t.conn)
+	_, _ = (&net.Buffers{binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body}).WriteTo(t.socket.file)
 }
 
 // join opens a thread's stream, and returns its name. Neither that nor its labels has the pid, so

@@ -2,9 +2,21 @@
 
 package node
 
+import (
+	"errors"
+	"net"
+	"os"
+)
+
 // New refuses these systems, so none of this is called.
 
-func readNow(uintptr, []byte) int { return 0 }
+type socket struct{ file *os.File }
+
+func takeSocket(*net.UnixConn) (socket, error) { return socket{}, errors.ErrUnsupported }
+
+func (socket) readNow([]byte) int { return 0 }
+func (socket) wait()              {}
+func (socket) close()             {}
 
 func alive(int64) bool { return false }
 
