@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heapsample/heapsample/internal/allocator"
+	"github.com/heapsample/heapsample/internal/hookspec"
 	"github.com/heapsample/heapsample/internal/jshost"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -17,6 +18,11 @@ import (
 // newScriptHost returns the host for a JavaScript engine, as the flags describe it. The app may
 // ask for that many snapshots. The advice is for a profile that has seen no instance.
 func (r *run) newScriptHost(mostSnapshots int64, advice string) (*jshost.Host, error) {
+	for _, hook := range r.hooks {
+		if err := hookspec.CheckForm(hook); err != nil {
+			return nil, fmt.Errorf("--hook %s: %w", hook, err)
+		}
+	}
 	symbols := map[string][]byte{}
 	for _, path := range r.symbols {
 		contents, err := os.ReadFile(path)

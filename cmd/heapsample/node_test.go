@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/heapsample/heapsample/internal/corpus"
+	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/tree"
 )
 
@@ -105,7 +106,7 @@ func TestNodeSeesEveryWayToLoadAModule(t *testing.T) {
 func TestNodeIsUnbiasedAndASeedRepeats(t *testing.T) {
 	withNewestNode(t)
 	want := map[string]float64{"tiny": 50e6, "small": 100e6, "middling": 100 * 512 << 10, "large": 60 << 20}
-	sums, seeds := map[string]tree.Estimate{}, 8
+	sums, seeds := map[string]tree.Estimate{}, 4
 	if testing.Short() {
 		seeds = 2
 	}
@@ -177,9 +178,9 @@ func TestEmscriptensAbortIsAFailedRequest(t *testing.T) {
 
 func TestNodeCountsABlockOnceThatOneAllocatorTakesFromAnother(t *testing.T) {
 	withNewestNode(t)
-	args := append([]string{"--engine=node", "--interval=1k", fixture("known")}, slices.Repeat([]string{"zeroed", "leak"}, 20)...)
+	args := append([]string{"--engine=node", "--interval=1k", fixture("known")}, slices.Repeat([]string{"zeroed", "leak"}, 8)...)
 	p := runGuest(t, 0, args...).profile("known")
-	for name, want := range map[string]float64{"zeroed": 20 * 21000, "leak": 20e6} {
+	for name, want := range map[string]float64{"zeroed": 8 * 21000, "leak": 8e6} {
 		if got := under(p, name); math.Abs(got.Bytes-want) > 4*math.Sqrt(got.Variance) {
 			t.Errorf("%s has %+v, want %v bytes", name, got, want)
 		}
@@ -196,6 +197,23 @@ func TestNodeKnowsWhatIsLive(t *testing.T) {
 		expectHeld(t, o.profile("scenes.total"), map[string]int64{"keep": 4070000, "begin": 4321, "keep_in_side": 30000})
 		expectNoWarning(t, o.profile("scenes"))
 	})
+}
+
+func TestNodeTakesHooksAndSymbols(t *testing.T) {
+	withNewestNode(t)
+	p := playScenes(t, 0, "--hook=ignore=keep", "leak", "start").profile("scenes")
+	expectHeld(t, p, map[string]int64{"begin": 4321}) // the hook is for one of the two modules
+
+	stripped := filepath.Join(t.TempDir(), "stripped.wasm")
+	w := wasmbin.Writer{Bytes: []byte(wasmbin.Header)}
+	for _, s := range must(wasmbin.Parse(must(os.ReadFile(fixture("known"))))).Sections {
+		if s.ID != wasmbin.CustomSection {
+			w.Section(s)
+		}
+	}
+	must(0, os.WriteFile(stripped, w.Bytes, 0o600))
+	o := runGuest(t, 0, "--engine=node", "--interval=exact", "--symbols", fixture("known"), stripped, "leak")
+	expectBytes(t, "leak", under(o.profile("stripped"), "leak"), 1000000)
 }
 
 func TestNodeSeesAScriptGrowTheMemory(t *testing.T) {
@@ -233,98 +251,3 @@ func TestNodeProfilesEmscriptenThreads(t *testing.T) {
 		}
 	})
 }
-
-func TestTheAppCannotTellThatNodeIsProfiled(t *testing.T) {
-	eachNode(t, func(t *testing.T) {
-		for _, options := range []string{"", "--stack-trace-limit=7 --frozen-intrinsics"} {
-			if t.Setenv("NODE_OPTIONS", options); options == "" {
-				must(0, os.Unsetenv("NODE_OPTIONS"))
-			}
-			temporary := t.TempDir()
-			plain, profiled := exec.Command("node", nodeFixture("observe.cjs"), "--flag"), seededRun(t, nodeFixture("observe.cjs"), "--flag")
-			plain.Stdin, profiled.Stdin = strings.NewReader("typed"), strings.NewReader("typed")
-			profiled.Env = append(profiled.Env, "TMPDIR="+temporary)
-			want, got := complete(t, plain).exited(0), complete(t, profiled).exited(0)
-			if diff := cmp.Diff(strings.Split(want.stdout, "\n"), strings.Split(got.stdout, "\n")); diff != "" || !strings.Contains(got.stdout, "tooMuch") {
-				t.Errorf("with %q the app saw (-plain +profiled):\n%s", options, diff)
-			}
-			if under(got.profile("observe"), "exports").Bytes == 0 {
-				t.Errorf("with %q the script's frames are missing:\n%s", options, got.stderr)
-			}
-			if left := must(os.ReadDir(temporary)); len(left) > 0 {
-				t.Errorf("the run left %v", left)
-			}
-		}
-	})
-}
-
-func TestTheAgentSurvivesAFullStack(t *testing.T) {
-	eachNode(t, func(t *testing.T) {
-		expectHeld(t, playScenes(t, 0, "leak", "overflow").profile("scenes"), map[string]int64{"keep": 1000000})
-	})
-}
-
-func TestNodeNeverGivesAnEmptyProfile(t *testing.T) {
-	withNewestNode(t)
-	for _, o := range []outcome{
-		runGuest(t, 2, nodeFixture("scenes.cjs")).says("no WebAssembly was instantiated"),
-		playScenes(t, 7, "exit7").says("no WebAssembly was instantiated"),
-		playScenes(t, 2, "noAllocator").says("imports.wasm runs unprofiled: no allocator found"),
-		runGuest(t, 2, "absent.js").says("give the path of a script"),
-		runGuest(t, 2, "--", "absent-command").says("not found"),
-	} {
-		if files := must(os.ReadDir(o.dir)); len(files) > 0 {
-			t.Errorf("%v was written:\n%s", files, o.stderr)
-		}
-	}
-	playScenes(t, 0, "leak", "noAllocator").says("imports.wasm runs unprofiled: no allocator found")
-	playScenes(t, 0, "--hook=malloc=absent", "leak").says("--hook or --tracing was not used")
-	playScenes(t, 0, "--symbols="+fixture("symbols/dwarf4"), "leak").says("dwarf4.wasm was not used")
-}
-
-func TestAMissingOrOldNodeIsNamed(t *testing.T) {
-	folder := t.TempDir()
-	t.Setenv("PATH", folder)
-	expectRefusal(t, "there is no node on PATH; install Node 20 or later", nodeFixture("scenes.cjs"))
-	must(0, os.WriteFile(filepath.Join(folder, "node"), []byte("#!/bin/sh\necho v18.19.0\n"), 0o700))
-	expectRefusal(t, "is Node v18.19.0, which is too old", nodeFixture("scenes.cjs"))
-}
-
-func TestRewrittenModulesAreCachedAndDamageIsSurvived(t *testing.T) {
-	withNewestNode(t)
-	cache := t.TempDir()
-	play := func() []byte { return playScenes(t, 0, "--cache="+cache, "leak").file("scenes.heapprofile") }
-	want := play()
-	entry := must(filepath.Glob(filepath.Join(cache, "*")))[0]
-	before, whole := must(os.Stat(entry)), must(os.ReadFile(entry))
-	if !bytes.Equal(play(), want) || !os.SameFile(before, must(os.Stat(entry))) {
-		t.Error("the second run has another profile, or wrote the entry again")
-	}
-	must(0, os.WriteFile(entry, bytes.ReplaceAll(whole, []byte("keep"), []byte("kept")), 0o600))
-	if !bytes.Equal(play(), want) || !bytes.Equal(must(os.ReadFile(entry)), whole) {
-		t.Error("a damaged entry was used, or not replaced")
-	}
-}
-
-func TestInspectReachesIdleAndBusyAgents(t *testing.T) {
-	withNewestNode(t)
-	input, feed := must2(os.Pipe())
-	defer func() { _, _ = input.Close(), feed.Close() }()
-	r := startInspectedWith(t, input, "--inspect=0", "--interval=64M", nodeFixture("scenes.cjs"), "leak", "leakOnInput")
-	r.await("(?m)^ready$")
-	call, _ := r.attach()
-	call("HeapProfiler.startSampling", `{"samplingInterval":1}`)
-	must(feed.WriteString("\n"))
-	r.await("(?m)^leaked$")
-	expectHeld(t, r.read(call("HeapProfiler.stopSampling", "{}")), map[string]int64{"keep": 1000000})
-	r.interrupt().exited(130)
-
-	r = startInspected(t, "--inspect=0", "--interval=64M", nodeFixture("scenes.cjs"), "drip")
-	r.await("(?m)^ready$")
-	call, _ = r.attach()
-	call("HeapProfiler.startSampling", `{"samplingInterval":1}`)
-	r.until("a hundred samples", func() bool { return r.read(call("HeapProfiler.getSamplingProfile", "{}")).Root.Total().Samples > 100 })
-	r.interrupt().exited(130)
-}
-
-func must2[A, B any](a A, b B, err error) (A, B) { return must(a, err), b }

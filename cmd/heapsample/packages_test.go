@@ -42,10 +42,16 @@ func (p project) run(args ...string) outcome {
 
 func TestPublishedPackagesRunUnchanged(t *testing.T) {
 	withNewestNode(t)
-	packages := [][2]string{
-		{"wasmoon", "wasmoon@1.16.0"}, {"tiktoken", "tiktoken@1.0.22"}, {"automerge", "@automerge/automerge@3.5.0"},
-		{"prisma", "@prisma/prisma-fmt-wasm@0.3.1"}, {"dprint", "@dprint/toml@0.8.0"}, {"vips", "wasm-vips@0.0.19"},
-		{"oxc", "@oxc-parser/binding-wasm32-wasi@0.154.0"}, {"pglite", "@electric-sql/pglite@0.6.1"}, {"pyodide", "pyodide@314.0.7"},
+	packages := [][3]string{ // the script, the package, and an interval that gives it some samples
+		{"wasmoon", "wasmoon@1.16.0", "64k"},
+		{"tiktoken", "tiktoken@1.0.22", "64k"},
+		{"automerge", "@automerge/automerge@3.5.0", "16k"},
+		{"prisma", "@prisma/prisma-fmt-wasm@0.3.1", "exact"},
+		{"dprint", "@dprint/toml@0.8.0", "exact"},
+		{"vips", "wasm-vips@0.0.19", "512k"},
+		{"oxc", "@oxc-parser/binding-wasm32-wasi@0.154.0", "512k"},
+		{"pglite", "@electric-sql/pglite@0.6.1", "512k"},
+		{"pyodide", "pyodide@314.0.7", "512k"},
 	}
 	if testing.Short() {
 		packages = packages[:1]
@@ -54,12 +60,17 @@ func TestPublishedPackagesRunUnchanged(t *testing.T) {
 		t.Run(row[0], func(t *testing.T) {
 			script := row[0] + ".mjs"
 			p := newProject(t, row[1], "packages/"+script)
-			want, got := p.complete(exec.Command("node", script)), p.run("--interval=16k", "--view=total", script)
+			want, got := p.complete(exec.Command("node", script)), p.run("--interval="+row[2], "--view=total", script)
 			if got.stdout != want.stdout || want.stdout == "" {
 				t.Errorf("it printed %q, want %q", got.stdout, want.stdout)
 			}
 			if got.profile(row[0]).Root.Total().Samples == 0 || strings.Contains(got.stderr, "unprofiled") {
 				t.Errorf("it was not profiled:\n%s", got.stderr)
+			}
+			for _, alarm := range []string{"the audit found", "is corrupt", "stack leaks", "outside the allocator, by"} {
+				if strings.Contains(got.stderr, alarm) {
+					t.Errorf("there is a false alarm:\n%s", got.stderr)
+				}
 			}
 		})
 	}

@@ -82,15 +82,24 @@ func markReleased(specs []Spec, release Spec) (marked bool) {
 	return marked
 }
 
-func parse(m *wasmbin.Module, names []string, value string) (Spec, error) {
+// CheckForm finds the faults of a value that do not depend on the module.
+func CheckForm(value string) error {
 	roleName, target, ok := strings.Cut(value, "=")
 	if !ok || target == "" {
-		return Spec{}, errors.New("write ROLE=FUNC, as in malloc=my_alloc or free=#12:ptr=1")
+		return errors.New("write ROLE=FUNC, as in malloc=my_alloc or free=#12:ptr=1")
 	}
-	role, ok := roles[roleName]
-	if !ok {
-		return Spec{}, fmt.Errorf("unknown role %q; use malloc, calloc, realloc, memalign, free, release or ignore", roleName)
+	if _, ok := roles[roleName]; !ok {
+		return fmt.Errorf("unknown role %q; use malloc, calloc, realloc, memalign, free, release or ignore", roleName)
 	}
+	return nil
+}
+
+func parse(m *wasmbin.Module, names []string, value string) (Spec, error) {
+	if err := CheckForm(value); err != nil {
+		return Spec{}, err
+	}
+	roleName, target, _ := strings.Cut(value, "=")
+	role := roles[roleName]
 	target, settings := cutSettings(target)
 	f, err := lookUp(m, names, target)
 	if err != nil {

@@ -45,7 +45,9 @@ var preload []byte
 // shim stands first on the PATH of a shell command that sets NODE_OPTIONS, and puts the agent back.
 const shim = `#!/bin/sh
 shims=%s option=%s
-case $PATH in *"$shims:"*) PATH=${PATH%%%%"$shims:"*}${PATH#*"$shims:"} ;; *) exit 127 ;; esac
+PATH=$PATH:
+case $PATH in *"$shims:"*) PATH=${PATH%%%%"$shims:"*}${PATH#*"$shims:"} ;; esac
+PATH=${PATH%%:}
 case $NODE_OPTIONS in *"$option"*) ;; *) NODE_OPTIONS=$option${NODE_OPTIONS+ $NODE_OPTIONS} ;; esac
 export NODE_OPTIONS
 exec node "$@"
