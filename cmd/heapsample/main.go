@@ -112,7 +112,19 @@ func version() string {
 	if !ok {
 		return "(unknown)"
 	}
-	text := info.Main.Version + ", " + info.GoVersion
+	return describeBuild(info)
+}
+
+// describeBuild names the commit if the build was made in a clone. One that was made from
+// a module's cache has it at the end of its version.
+func describeBuild(info *debug.BuildInfo) string {
+	text := info.Main.Version
+	for _, s := range info.Settings {
+		if s.Key == "vcs.revision" {
+			text += fmt.Sprintf(", commit %.12s", s.Value)
+		}
+	}
+	text += ", " + info.GoVersion
 	for _, dep := range info.Deps {
 		if dep.Path == "github.com/tetratelabs/wazero" {
 			text += ", wazero " + dep.Version

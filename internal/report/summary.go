@@ -101,7 +101,8 @@ func printSites(w io.Writer, p *tree.Profile) {
 	var sites []tree.Frame
 	width := 22 // as in the account
 	for _, f := range functions[:min(len(functions), topSites)] {
-		if f.Self.Bytes > 0 {
+		const leastShare = 1e-4 // of the first site: less than that is lost in its error
+		if f.Self.Bytes > 0 && (isExact(p) || f.Self.Bytes >= leastShare*functions[0].Self.Bytes) {
 			amounts, sites = append(amounts, precision.Amount(f.Self)), append(sites, f.Frame)
 			width = max(width, utf8.RuneCountInString(amounts[len(amounts)-1]))
 		}

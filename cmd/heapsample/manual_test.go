@@ -1,0 +1,70 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"strings"
+	"testing"
+
+	"github.com/heapsample/heapsample/internal/corpus"
+	"github.com/heapsample/heapsample/internal/jshost/chromium"
+)
+
+var consoleBlock = regexp.MustCompile("(?s)```console\n\\$ (.*?)```")
+
+// printedAs returns a pattern for what the manual shows, in which "..." stands for anything.
+func printedAs(shown string) *regexp.Regexp {
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(shown), "\\.\\.\\.\n", `(.*\n)*`)
+	return regexp.MustCompile("^" + strings.ReplaceAll(pattern, `\.\.\.`, ".*") + "$")
+}
+
+// TestTheManualsCommands runs the console blocks of each page in order, in one folder.
+func TestTheManualsCommands(t *testing.T) {
+	root, _ := filepath.Abs("../..")
+	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		folder := t.TempDir()
+		if err := os.Symlink(filepath.Join(root, "testdata"), filepath.Join(folder, "testdata")); err != nil {
+			t.Fatal(err)
+		}
+		for _, block := range consoleBlock.FindAllStringSubmatch(string(text), -1) {
+			for step := range strings.SplitSeq(strings.ReplaceAll(block[1], "\n$ ", "\n\x00"), "\x00") {
+				line, shown, _ := strings.Cut(step, "\n")
+				t.Run(filepath.Base(page), func(t *testing.T) { tryCommand(t, folder, line, strings.TrimRight(shown, "\n")+"\n") })
+			}
+		}
+	}
+}
+
+func tryCommand(t *testing.T, folder, line, shown string) {
+	switch {
+	case strings.HasSuffix(line, ".mjs"):
+		corpus.Nodes(t)
+	case strings.Contains(line, "--headless"):
+		if _, err := chromium.Find(""); err != nil {
+			t.Skip(err)
+		}
+	}
+	cmd := command(t, strings.Fields(strings.TrimPrefix(line, "heapsample "))...)
+	cmd.Dir = folder
+	printed, _ := cmd.CombinedOutput() // a check may be shown failing
+	if !printedAs(shown).Match(printed) || cmd.ProcessState.ExitCode() == exitError {
+		t.Errorf("%s printed\n%s\nand the manual shows\n%s", line, printed, shown)
+	}
+}
+
+func TestTheVersionNamesTheCommit(t *testing.T) {
+	info := &debug.BuildInfo{
+		GoVersion: "go1.26.1", Main: debug.Module{Version: "v1.0.0"},
+		Settings: []debug.BuildSetting{{Key: "vcs.revision", Value: "0123456789abcdef0123"}},
+	}
+	if got, want := describeBuild(info), "v1.0.0, commit 0123456789ab, go1.26.1"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
