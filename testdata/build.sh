@@ -21,6 +21,7 @@ build leaky leaky.c -g ""
 build known known.c "" "$names_only"
 build reactor reactor.c -g "$reactor"
 build absent reactor.c -DABSENT "$reactor $names_only"
+build slots slots.c "" "$names_only"
 build service service.c "" "$reactor $names_only"
 build newdelete newdelete.cpp "-std=c++17 -fno-exceptions" "-lc++ -lc++abi $names_only"
 build threads threads.c "-matomics -mbulk-memory -ffreestanding" \

@@ -100,9 +100,9 @@ func (r *rewriter) edits(function uint32) ([]edit, error) {
 	var s *site
 	if index, ok := r.probed[function]; ok {
 		s = r.newSite(index, uint32(len(r.m.Signature(function).Params))+in.Locals)
-		w := &wasmbin.Writer{Bytes: declare(s.locals()).After(body[:in.End])}
+		w, at := new(wasmbin.Writer), s.start()
 		s.prologue(w)
-		edits = append(edits, edit{0, in.End, w.Bytes})
+		edits = append(edits, edit{0, in.End, declare(s.locals()).After(body[:in.End])}, edit{at, at, w.Bytes})
 	}
 	after := r.after[function]
 	if w := (&wasmbin.Writer{Bytes: slices.Clip(r.before[function])}); w.Bytes != nil || after != nil {

@@ -16,8 +16,8 @@ type site struct {
 	returns wasmbin.ValType
 
 	// The locals that the probe adds. Parameters are copied, because the body may
-	// overwrite them.
-	size, address, old, arena, moved, result uint32
+	// overwrite them. asked and times are the factors of size.
+	size, address, old, arena, moved, result, asked, times uint32
 }
 
 func (r *rewriter) newSite(index int, firstLocal uint32) *site {
@@ -25,13 +25,32 @@ func (r *rewriter) newSite(index int, firstLocal uint32) *site {
 	if results := r.m.Signature(s.Func).Results; len(results) > 0 {
 		s.returns = results[0]
 	}
-	for i, local := range []*uint32{&s.size, &s.address, &s.old, &s.arena, &s.moved, &s.result} {
+	for i, local := range []*uint32{&s.size, &s.address, &s.old, &s.arena, &s.moved, &s.result, &s.asked, &s.times} {
 		*local = firstLocal + uint32(i)
 	}
 	return s
 }
 
-func (s *site) locals() []wasmbin.ValType { return append([]wasmbin.ValType{wasmbin.I64}, i32s(5)...) }
+func (s *site) locals() []wasmbin.ValType { return append([]wasmbin.ValType{wasmbin.I64}, i32s(7)...) }
+
+// start returns where in the body the prologue goes. That is after the locals, unless a free
+// begins by testing for null: wazero compiles that test best while it is the very first.
+//
+//	(block (block ... (br_if $any (i32.eqz (local.get $ptr)))
+func (s *site) start() int {
+	in := s.m.Instrs(s.Func)
+	first := in.End
+	ptr, ok := s.Ptr.Index()
+	if s.Role != allocator.Free || !ok || s.before[s.Func] != nil || s.after[s.Func] != nil || s.inserted[s.Func] != nil {
+		return first
+	}
+	for in.Next() && in.Op == wasmbin.Block {
+	}
+	if in.Op == wasmbin.LocalGet && uint32(in.A) == ptr && in.Next() && in.Op == wasmbin.I32Eqz && in.Next() && in.Op == wasmbin.BrIf {
+		return in.End
+	}
+	return first
+}
 
 func (s *site) prologue(w *wasmbin.Writer) {
 	if ptr, ok := s.Ptr.Index(); ok {
@@ -49,7 +68,12 @@ func (s *site) prologue(w *wasmbin.Writer) {
 		s.report(w, Release, s.arena)
 		return
 	case allocator.Free:
-		s.report(s.ifMarked(w).GlobalGet(s.parked).If(wasmbin.Void), Free, s.old)
+		s.ifMarked(w).GlobalGet(s.parked).If(wasmbin.Void)
+		if ptr, ok := s.Ptr.Index(); ok {
+			s.renew(w, ptr)
+		}
+		s.renew(w, s.old)
+		s.report(w, Free, s.old)
 		w.Op(wasmbin.Else).LocalGet(s.old).GlobalSet(s.parked).Op(wasmbin.End, wasmbin.End)
 		return
 	case allocator.Realloc:
@@ -78,28 +102,48 @@ func (s *site) ifMarked(w *wasmbin.Writer) *wasmbin.Writer {
 	return w.TableGet(s.table).Op(wasmbin.RefIsNull).If(wasmbin.Void).Op(wasmbin.Else)
 }
 
-// saveSize keeps the size asked for or, if there is none, the count so far.
+// renew gives an i32 local the same value afresh, ahead of a call. wazero saves a value that
+// outlives a call at the place where it was made, and this keeps that off the usual path.
+func (s *site) renew(w *wasmbin.Writer, local uint32) {
+	if s.target == Listener {
+		w.LocalGet(local).I32Const(0).Op(wasmbin.I32Or).LocalSet(local)
+	}
+}
+
+// saveSize keeps the size asked for or, if there is none, the count so far. The parameters
+// are kept as they are, which costs nothing where the body needs them too.
 func (s *site) saveSize(w *wasmbin.Writer) {
 	size, ok := s.Size.Index()
 	if !ok {
 		w.GlobalGet(s.allocated).LocalSet(s.size)
 		return
 	}
-	w.LocalGet(size).Op(wasmbin.I64ExtendI32U)
+	w.LocalGet(size).LocalSet(s.asked)
 	if count, ok := s.Count.Index(); ok {
-		w.LocalGet(count).Op(wasmbin.I64ExtendI32U, wasmbin.I64Mul)
+		w.LocalGet(count).LocalSet(s.times)
 	}
-	w.LocalSet(s.size)
+}
+
+// pushSize gives the size of the request, as an i64.
+func (s *site) pushSize(w *wasmbin.Writer) *wasmbin.Writer {
+	if _, ok := s.Size.Index(); !ok {
+		return w.LocalGet(s.size)
+	}
+	w.LocalGet(s.asked).Op(wasmbin.I64ExtendI32U)
+	if _, ok := s.Count.Index(); ok {
+		w.LocalGet(s.times).Op(wasmbin.I64ExtendI32U, wasmbin.I64Mul)
+	}
+	return w
 }
 
 // epilogue closes the block that the prologue put around the body. The usual path
 // runs straight through to its own return.
 //
 //	(if (local.get $address) (then
-//	  (global.set $allocated (i64.add (global.get $allocated) (local.get $size)))
+//	  (global.set $allocated (i64.add size (global.get $allocated)))
 //	  (if (i64.le_s (global.get $allocated) (global.get $limit))  ;; and, in realloc, not $moved
 //	    (then (return (local.get $result))))))
-//	(call $event kind (local.get $address) (local.get $old) (local.get $arena) (local.get $size))
+//	(call $event kind (local.get $address) (local.get $old) (local.get $arena) size)
 //	(local.get $result)
 func (s *site) epilogue(w *wasmbin.Writer) {
 	if !s.Role.Allocates() {
@@ -118,7 +162,7 @@ func (s *site) epilogue(w *wasmbin.Writer) {
 		w.GlobalGet(s.allocated).LocalGet(s.size).Op(wasmbin.I64Sub).LocalSet(s.size)
 	}
 	w.LocalGet(s.address).If(wasmbin.Void)
-	w.GlobalGet(s.allocated).LocalGet(s.size).Op(wasmbin.I64Add).GlobalSet(s.allocated)
+	s.pushSize(w).GlobalGet(s.allocated).Op(wasmbin.I64Add).GlobalSet(s.allocated)
 	w.GlobalGet(s.allocated).GlobalGet(s.limit).Op(wasmbin.I64LeS)
 	if s.Role == allocator.Realloc {
 		w.LocalGet(s.moved).Op(wasmbin.I32GtU)
@@ -126,6 +170,8 @@ func (s *site) epilogue(w *wasmbin.Writer) {
 	w.If(wasmbin.Void)
 	result(wasmbin.LocalGet)
 	w.Op(wasmbin.Return, wasmbin.End, wasmbin.End)
+	s.pushSize(w).LocalSet(s.size)
+	s.renew(w, s.result)
 	s.report(w, s.kind, s.address, s.old, s.arena, s.size)
 	result(wasmbin.LocalGet)
 }
