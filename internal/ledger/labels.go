@@ -43,7 +43,9 @@ func LabelsOf(ctx context.Context) (labels []Label) {
 		}
 		return true
 	})
-	slices.SortFunc(labels, func(a, b Label) int { return strings.Compare(a.Key, b.Key) })
+	if len(labels) > 1 {
+		slices.SortFunc(labels, func(a, b Label) int { return strings.Compare(a.Key, b.Key) })
+	}
 	return labels
 }
 

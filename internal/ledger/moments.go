@@ -62,12 +62,15 @@ func (g *gauge) at(epoch uint64) tree.Estimate {
 	return g.now
 }
 
-func (g *gauge) add(delta tree.Estimate, epoch uint64) {
+// open returns the present value, ready to be changed.
+func (g *gauge) open(epoch uint64) *tree.Estimate {
 	if g.epoch != epoch {
 		g.kept, g.epoch = g.now, epoch
 	}
-	change(&g.now, delta)
+	return &g.now
 }
+
+func (g *gauge) add(delta tree.Estimate, epoch uint64) { change(g.open(epoch), delta) }
 
 // deal says which halves a new sample is in.
 func (m *moments) deal(drawnAt interval, size int64, rng *rand.Rand) [2]bool {

@@ -67,6 +67,10 @@ func (t *Thread) Alloc(a Allocation, locate func() Origin) (sampled bool) {
 	}
 	l := t.heap.ledger
 	l.mu.Lock()
+	if origin.Trace != nil && t.allocPlainly(&a, &origin) {
+		l.unlock()
+		return true
+	}
 	hits := t.advance(&a, make([]hit, 0, 4))
 	if len(hits) > 0 && origin.Trace == nil {
 		l.unlock()

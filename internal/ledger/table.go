@@ -9,12 +9,13 @@ import (
 // against a map this saves a search for each block, and a cache miss for each free.
 // It is open addressing with linear probing. The zero value is empty.
 type table struct {
-	slots []slot // a power of two, at most three quarters full
+	slots []slot // a power of two
+	// used says which slots hold a sample. It is apart from them so that it stays in the cache.
+	used  []bool
 	count int
 	shift uint8 // leaves as many bits of a hash as number a slot
 }
 
-// A slot is empty if its bucket is nil.
 type slot struct {
 	address uint64
 	sample
@@ -23,6 +24,12 @@ type slot struct {
 // A table of more than shrinkAbove slots gives them back as it empties.
 const leastSlots, shrinkAbove = 16, 1 << 16
 
+// full is true at three quarters. A small table is kept half as full as that, which makes
+// most searches a single step.
+func (t *table) full() bool {
+	return 8*t.count >= 3*len(t.slots) && (len(t.slots) < shrinkAbove || 4*t.count >= 3*len(t.slots))
+}
+
 func (t *table) home(address uint64) int {
 	return int(address * 0x9e3779b97f4a7c15 >> (t.shift & 63))
 }
@@ -30,7 +37,7 @@ func (t *table) home(address uint64) int {
 // find returns the slot of an address, or the empty one where it would go.
 func (t *table) find(address uint64) int {
 	i := t.home(address)
-	for t.slots[i].bucket != nil && t.slots[i].address != address {
+	for t.used[i] && t.slots[i].address != address {
 		i = (i + 1) & (len(t.slots) - 1)
 	}
 	return i
@@ -39,8 +46,8 @@ func (t *table) find(address uint64) int {
 // at returns the sample in its place, or nil. It is valid until the table changes.
 func (t *table) at(address uint64) *sample {
 	if t.count > 0 {
-		if at := &t.slots[t.find(address)]; at.bucket != nil {
-			return &at.sample
+		if i := t.find(address); t.used[i] {
+			return &t.slots[i].sample
 		}
 	}
 	return nil
@@ -56,16 +63,25 @@ func (t *table) get(address uint64) sample {
 
 // insert reports false, and does nothing, if the address is taken.
 func (t *table) insert(address uint64, s *sample) bool {
-	if 4*t.count >= 3*len(t.slots) {
+	at := t.claim(address)
+	if at != nil {
+		*at = *s
+	}
+	return at != nil
+}
+
+// claim returns the place for a new sample, which must be filled, or nil if the address is taken.
+func (t *table) claim(address uint64) *sample {
+	if t.full() {
 		t.resize(max(2*len(t.slots), leastSlots))
 	}
-	at := &t.slots[t.find(address)]
-	if at.bucket != nil {
-		return false
+	i := t.find(address)
+	if t.used[i] {
+		return nil
 	}
-	at.address, at.sample = address, *s
+	t.used[i], t.slots[i].address = true, address
 	t.count++
-	return true
+	return &t.slots[i].sample
 }
 
 // remove reports whether there is such a sample, and then moves it to s.
@@ -74,17 +90,17 @@ func (t *table) remove(address uint64, s *sample) bool {
 		return false
 	}
 	gap, mask := t.find(address), len(t.slots)-1
-	*s = t.slots[gap].sample
-	if s.bucket == nil {
+	if !t.used[gap] {
 		return false
 	}
+	*s = t.slots[gap].sample
 	// Later entries move back, unless that would put them before their home.
-	for i := (gap + 1) & mask; t.slots[i].bucket != nil; i = (i + 1) & mask {
+	for i := (gap + 1) & mask; t.used[i]; i = (i + 1) & mask {
 		if (i-t.home(t.slots[i].address))&mask >= (i-gap)&mask {
 			t.slots[gap], gap = t.slots[i], i
 		}
 	}
-	t.slots[gap].bucket = nil
+	t.used[gap], t.slots[gap].bucket = false, nil
 	t.count--
 	if len(t.slots) > shrinkAbove && 16*t.count < len(t.slots) {
 		t.resize(len(t.slots) / 4)
@@ -93,11 +109,13 @@ func (t *table) remove(address uint64, s *sample) bool {
 }
 
 func (t *table) resize(slots int) {
-	old := t.slots
+	old, wasUsed := t.slots, t.used
+	t.used = make([]bool, slots)
 	t.slots, t.shift = make([]slot, slots), uint8(bits.LeadingZeros64(uint64(slots))+1)
 	for i := range old {
-		if old[i].bucket != nil {
-			t.slots[t.find(old[i].address)] = old[i]
+		if wasUsed[i] {
+			at := t.find(old[i].address)
+			t.used[at], t.slots[at] = true, old[i]
 		}
 	}
 }
@@ -106,7 +124,7 @@ func (t *table) resize(slots int) {
 func (t *table) all() iter.Seq2[uint64, sample] {
 	return func(yield func(uint64, sample) bool) {
 		for i := range t.slots {
-			if at := &t.slots[i]; at.bucket != nil && !yield(at.address, at.sample) {
+			if at := &t.slots[i]; t.used[i] && !yield(at.address, at.sample) {
 				return
 			}
 		}

@@ -23,6 +23,12 @@ type newborn struct {
 type newborns struct {
 	list  []newborn
 	first int
+	// byAddress counts the others by a hash of their address, so that most frees need no search.
+	byAddress [256]uint16
+}
+
+func (n *newborns) countOf(address uint64) *uint16 {
+	return &n.byAddress[address*0x9e3779b97f4a7c15>>56]
 }
 
 // add notes a sample.
@@ -32,21 +38,27 @@ func (n *newborns) add(b newborn) {
 		n.list, n.first = slices.Delete(n.list, 0, n.first), 0
 	}
 	n.list = append(n.list, b)
+	*n.countOf(b.address)++
 }
 
 func (n *newborns) expire(count int64) {
 	for n.first < len(n.list) && count-n.list[n.first].end > temporaryWithin {
+		*n.countOf(n.list[n.first].address)--
 		n.first++
 	}
 }
 
 // died notes that the thread frees a block when its count is that.
 func (n *newborns) died(address uint64, count int64) {
+	if *n.countOf(address) == 0 {
+		return
+	}
 	n.expire(count)
 	for i := len(n.list) - 1; i >= n.first; i-- {
 		if b := &n.list[i]; b.address == address {
 			change(&b.bucket.temporary, b.weight)
 			n.list = slices.Delete(n.list, i, i+1)
+			*n.countOf(address)--
 			return
 		}
 	}

@@ -155,6 +155,10 @@ func (t *Thread) Free(address uint64, count int64) {
 }
 
 func (t *Thread) free(address uint64, count int64) {
+	if c := t.plainCountdown(); c != nil {
+		c.freePlainly(address, count)
+		return
+	}
 	for _, c := range t.countdowns {
 		c.newborns.died(address, count)
 		if c.record.thins() && c.record.live.at(address) == nil {

@@ -1,10 +1,8 @@
 package unwind
 
 import (
-	"encoding/binary"
 	"reflect"
 	"runtime"
-	"slices"
 	"unsafe"
 
 	"github.com/tetratelabs/wazero/experimental"
@@ -15,6 +13,8 @@ type layout struct {
 	iteratorType                reflect.Type
 	iterator, addresses, cursor uintptr
 	stack, top, frame           uintptr
+	// methods is nil, or the first word of an interface value that was of iteratorType.
+	methods unsafe.Pointer
 }
 
 // layoutOf returns nil unless every field is there, with the expected type.
@@ -58,22 +58,32 @@ type nativeStack struct {
 }
 
 func (l *layout) open(frames experimental.StackIterator) (nativeStack, bool) {
-	v := reflect.ValueOf(frames)
-	if l == nil || v.Type() != l.iteratorType {
+	value := (*struct{ methods, pointer unsafe.Pointer })(unsafe.Pointer(&frames))
+	if l == nil || value.methods == nil || value.methods != l.methods && reflect.TypeOf(frames) != l.iteratorType {
 		return nativeStack{}, false
 	}
-	return nativeStack{l, unsafe.Add(v.UnsafePointer(), -int(l.iterator))}, true
+	l.methods = value.methods
+	return nativeStack{l, unsafe.Add(value.pointer, -int(l.iterator))}, true
 }
 
 func field[T any](s nativeStack, offset uintptr) *T { return (*T)(unsafe.Add(s.engine, offset)) }
 
-func word(stack []byte, at uintptr) uintptr {
-	return uintptr(binary.LittleEndian.Uint64(stack[at : at+8]))
+// listed returns the return addresses that the iterator holds.
+func (s nativeStack) listed() []uintptr { return *field[[]uintptr](s, s.addresses) }
+
+func word(memory unsafe.Pointer, at uintptr) uintptr { return *(*uintptr)(unsafe.Add(memory, at)) }
+
+// equal is slices.Equal, but compares many words at a time.
+func equal(a, b []uintptr) bool {
+	text := func(words []uintptr) string {
+		return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(words))), len(words)*int(unsafe.Sizeof(words[0])))
+	}
+	return text(a) == text(b)
 }
 
 // A chain is the frames on a native stack, each of which leads to its caller's. A position
-// is an offset in memory. All reads go through that slice, so a wrong guess cannot reach
-// other memory.
+// is an offset in memory. Each read is checked to lie below top, which lies within that slice,
+// so a wrong guess cannot reach other memory.
 type chain struct {
 	memory []byte
 	base   uintptr // the address of memory
@@ -91,20 +101,21 @@ func (s nativeStack) chain() (c chain, ok bool) {
 // follow appends the return addresses of at most so many frames, from a position outward.
 // It returns where it stopped, and whether the frames made sense.
 func (c *chain) follow(found []uintptr, at uintptr, most int) (_ []uintptr, stop uintptr, ok bool) {
-	for ; at < c.top && most > 0; most-- {
+	memory, base, top := unsafe.Pointer(unsafe.SliceData(c.memory)), c.base, c.top
+	for ; at < top && most > 0; most-- {
 		link := at
-		if runtime.GOARCH == "arm64" && at <= c.top-16 {
-			link += 16 + word(c.memory, at)
+		if runtime.GOARCH == "arm64" && at <= top-16 {
+			link += 16 + word(memory, at)
 		}
-		if link > c.top-16 {
+		if link > top-16 {
 			return found, at, false
 		}
 		// On amd64, upward: the caller's frame pointer, the return address.
-		address, next := word(c.memory, link+8), word(c.memory, link)-c.base
+		address, next := word(memory, link+8), word(memory, link)-base
 		if runtime.GOARCH == "arm64" {
 			// Upward: the frame's size, padding, the frame, the return address, the
 			// size of the arguments, the arguments.
-			address, next = word(c.memory, link), link+16+word(c.memory, link+8)
+			address, next = word(memory, link), link+16+word(memory, link+8)
 		}
 		if next <= at {
 			return found, at, false
@@ -127,8 +138,8 @@ func (s nativeStack) returnAddresses(found []uintptr, keep int, outer *outerEnd)
 		ok = outer.find(&c, keep+slack)
 		found = append(append(found[:keep], gapAddress), outer.addresses[min(slack-1, len(outer.addresses)):]...)
 	}
-	known := *field[[]uintptr](s, s.addresses)
-	if !ok || len(known) == 0 || len(found) <= len(known) || !slices.Equal(found[:len(known)], known) {
+	known := s.listed()
+	if !ok || len(known) == 0 || len(found) <= len(known) || !equal(found[:len(known)], known) {
 		return found, false
 	}
 	return found[:len(found)-1], true // the last returns to Go
@@ -156,7 +167,7 @@ func (o *outerEnd) find(c *chain, frames int) (ok bool) {
 	var stop uintptr
 	if len(o.addresses) == frames && o.depth < c.top-c.innermost {
 		o.scratch, stop, ok = c.follow(o.scratch[:0], c.top-o.depth, frames)
-		if ok && stop >= c.top && slices.Equal(o.scratch, o.addresses) {
+		if ok && stop >= c.top && equal(o.scratch, o.addresses) {
 			return true
 		}
 	}
@@ -175,7 +186,7 @@ func (o *outerEnd) find(c *chain, frames int) (ok bool) {
 // seek moves the iterator to a return address, and reports whether wazero knows
 // its function.
 func (s nativeStack) seek(address uintptr, frames experimental.StackIterator) bool {
-	(*field[[]uintptr](s, s.addresses))[0] = address
+	s.listed()[0] = address
 	*field[int](s, s.cursor) = 0
 	return frames.Next()
 }

@@ -12,7 +12,6 @@ import (
 	"math"
 	"math/bits"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/tetratelabs/wazero/api"
@@ -49,7 +48,7 @@ type Walker[S any] struct {
 	located   map[uintptr]S
 	stack     []S
 
-	recent []recentStack[S] // by hash; nil until there have been some walks
+	recent *[RecentStacks]recentStack[S] // by hash; nil until there have been some walks
 	walks  uint64
 	id     uint64
 	joined bool
@@ -89,15 +88,25 @@ func New[S any](function api.Function, locate func(Frame) S) *Walker[S] {
 // uses up the iterator. The result is valid until the next call, and must not be
 // changed.
 func (w *Walker[S]) Walk(ctx context.Context, frames experimental.StackIterator) (stack []S, whole bool) {
+	native, readable := w.layout.open(frames)
+	nested := nestedCalls(ctx)
+	if readable && nested == nil {
+		if r := w.recognise(native.listed()); r != nil {
+			w.id, w.joined = r.id, false
+			return r.stack, true
+		}
+	}
 	w.stack, w.module, w.id, w.joined = w.stack[:0], 0, 0, false
-	if native, ok := w.layout.open(frames); ok {
+	if readable {
 		keep := math.MaxInt / 4
 		if w.Keep > 0 {
 			keep = min(max(w.Keep, leastKept), keep)
 		}
-		w.addresses, ok = native.returnAddresses(w.addresses[:0], keep, &w.outer)
-		if ok {
-			w.addresses, w.joined = native.join(ctx, w.addresses, 2*keep)
+		w.addresses, readable = native.returnAddresses(w.addresses[:0], keep, &w.outer)
+		if readable {
+			if nested != nil {
+				w.addresses, w.joined = native.join(nested, w.addresses, 2*keep)
+			}
 			return w.recall(native, frames)
 		}
 	}
@@ -116,21 +125,40 @@ const RecentStacks = 1 << recentBits
 // ID is 0, or a number that the last walk shares only with walks of the same stack.
 func (w *Walker[S]) ID() uint64 { return w.id }
 
+func hashOf(addresses []uintptr) uint64 {
+	var hash uint64
+	for _, address := range addresses {
+		hash = bits.RotateLeft64(hash, 7) + uint64(address)
+	}
+	return hash * 0x9e3779b97f4a7c15 >> (64 - recentBits)
+}
+
+// recognise finds a stack that is short enough for the iterator to list it all, and was
+// walked to its end before. There is then no need to walk it again.
+func (w *Walker[S]) recognise(listed []uintptr) *recentStack[S] {
+	if w.recent == nil || len(listed) == 0 || len(listed) >= iteratorLimit {
+		return nil
+	}
+	if r := &w.recent[w.id%RecentStacks]; equal(r.addresses, listed) { // the last one
+		return r
+	}
+	if r := &w.recent[hashOf(listed)]; equal(r.addresses, listed) {
+		return r
+	}
+	return nil
+}
+
 func (w *Walker[S]) recall(native nativeStack, frames experimental.StackIterator) (stack []S, whole bool) {
 	w.walks++
 	if w.walks < keepAfter || len(w.addresses) > deepestKept {
 		whole = w.resolve(native, frames)
 		return w.stack, whole
 	} else if w.recent == nil {
-		w.recent = make([]recentStack[S], 1<<recentBits)
+		w.recent = new([RecentStacks]recentStack[S])
 	}
-	var hash uint64
-	for _, address := range w.addresses {
-		hash = bits.RotateLeft64(hash, 7) + uint64(address)
-	}
-	hash = hash * 0x9e3779b97f4a7c15 >> (64 - recentBits)
+	hash := hashOf(w.addresses)
 	r := &w.recent[hash]
-	if !slices.Equal(r.addresses, w.addresses) {
+	if !equal(r.addresses, w.addresses) {
 		if !w.resolve(native, frames) {
 			return w.stack, false
 		}

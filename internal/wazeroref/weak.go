@@ -39,7 +39,7 @@ func (w Weak[T]) Value() (value T, ok bool) {
 // is not a pointer.
 func Address(value any) uintptr {
 	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer {
-		return v.Pointer()
+		return uintptr(v.UnsafePointer())
 	}
 	return 0
 }

@@ -59,7 +59,7 @@ func (f factory) NewFunctionListener(def api.FunctionDefinition) experimental.Fu
 			f.profiler.program.Withdraw(notCompiled)
 			return startListener{f.profiler}
 		case slices.Contains(exports, probed.Name(probe.Event)):
-			return experimental.FunctionListenerFunc(f.profiler.onEvent)
+			return (*eventListener)(f.profiler)
 		case slices.Contains(exports, probed.Name(probe.Poll)):
 			return experimental.FunctionListenerFunc(f.profiler.onPoll)
 		case slices.Contains(exports, probed.Name(probe.Mark)):
@@ -101,12 +101,22 @@ func (p *Profiler) onPoll(context.Context, api.Module, api.FunctionDefinition, [
 	p.poll()
 }
 
-func (p *Profiler) onEvent(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, frames experimental.StackIterator) {
-	in := p.pool.find(module)
+// An eventListener hears the probes' events, for the profiler that compiled the module.
+type eventListener Profiler
+
+func (*eventListener) After(context.Context, api.Module, api.FunctionDefinition, []uint64) {}
+
+func (*eventListener) Abort(context.Context, api.Module, api.FunctionDefinition, error) {}
+
+func (p *eventListener) Before(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, frames experimental.StackIterator) {
+	in, address := p.pool.last.Load(), wazeroref.Address(module)
+	if in == nil || in.address != address {
+		in = instanceOf(module)
+	}
 	if in == nil {
 		in, _ = ctx.Value(collectingKey{}).(*instance)
 	}
-	if in != nil && in.address == wazeroref.Address(module) {
+	if in != nil && in.address == address {
 		in.handle(ctx, module, params, frames)
 	} else {
 		silence(module, p.program.Probed)

@@ -85,15 +85,22 @@ func (in *instance) open() (api.Module, bool) {
 }
 
 func (in *instance) handle(ctx context.Context, module api.Module, params []uint64, frames experimental.StackIterator) {
-	e := core.Event{Kind: probe.Kind(int32(params[0])), A: uint32(params[1]), B: uint32(params[2]), C: uint32(params[3]), Size: params[4]}
+	// Here and below, fields are set one by one: copying a struct that has just been made stalls
+	// the processor, and exact mode comes here for every block.
+	var e core.Event
+	e.Kind, e.A, e.B, e.C, e.Size = probe.Kind(int32(params[0])), uint32(params[1]), uint32(params[2]), uint32(params[3]), params[4]
 	if e.Kind >= probe.Free {
 		e.Count = int64(in.allocated.Get())
 	}
 	if e.Kind == probe.Exit { // so that threads which have ended do not stand in the way of an audit
 		in.profiler.pool.sweep()
 	}
-	defer in.resume(in.call)
-	in.call = call{module, frames, ctx}
+	if in.module == nil {
+		defer func() { in.call = call{} }()
+	} else {
+		defer in.resume(in.call)
+	}
+	in.module, in.frames, in.ctx = module, frames, ctx
 	in.core.Handle(ctx, &e)
 	if in.profiler.checkIn != nil {
 		in.profiler.checkIn()

@@ -42,14 +42,6 @@ type pool struct {
 	closed bool
 }
 
-// find is instanceOf, but quicker where there is one instance.
-func (p *pool) find(module api.Module) *instance {
-	if in := p.last.Load(); in != nil && in.address == wazeroref.Address(module) {
-		return in
-	}
-	return instanceOf(module)
-}
-
 // makeRoom sweeps before an instance is added, so that one which replaces
 // another is not counted beside it. In a large pool it does so less often.
 func (p *pool) makeRoom() {
