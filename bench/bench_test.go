@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"golang.org/x/perf/benchfmt"
+	"golang.org/x/perf/benchmath"
 
 	"github.com/heapsample/heapsample/internal/corpus"
 	"github.com/heapsample/heapsample/sampler"
@@ -69,5 +70,19 @@ func TestComparisonPrintsBothFormats(t *testing.T) {
 	}
 	if len(errs) != 6 || errs["exact"] != 0 || errs["listener-all"] != 0 || errs["512k"] == 0 {
 		t.Errorf("the errors are %v", errs)
+	}
+}
+
+func TestTableHasALineForEachWorkload(t *testing.T) {
+	var out bytes.Buffer
+	printTable(&out, []row{
+		{workload: "a", mode: "512k", base: 0.05, ratio: benchmath.Summary{Center: 1.052, Lo: 1.04, Hi: 1.06}},
+		{workload: "a", mode: "exact", base: 0.06, ratio: benchmath.Summary{Center: 7.26}},
+		{workload: "b", mode: "exact", base: 0.2, ratio: benchmath.Summary{Center: 1.5}},
+	})
+	want := "| Workload | Unprofiled | 512k | exact |\n|---|--:|--:|--:|\n" +
+		"| a | 50 ms | **1.05** (1.040–1.060) | 7.3 |\n| b | 200 ms |  | 1.50 |\n\n"
+	if out.String() != want {
+		t.Errorf("the table is\n%s", &out)
 	}
 }

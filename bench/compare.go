@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/perf/benchmath"
@@ -22,13 +23,29 @@ type mode struct {
 
 const slow = 24
 
+// leastPairs are run whatever the time.
+const leastPairs = 3
+
 var modes = []mode{
 	{name: "stopped", fewer: 4},
 	{name: "512k", interval: 512 << 10, fewer: 1},
+	{name: "auto", interval: sampler.Auto, fewer: 4},
 	{name: "32k", interval: 32 << 10, fewer: 4},
 	{name: "exact", interval: sampler.Exact, fewer: slow},
 	{name: "listener-19th", every: 19, fewer: slow},
 	{name: "listener-all", every: 1, fewer: slow},
+}
+
+func (s settings) chosenModes() []mode {
+	return slices.DeleteFunc(slices.Clone(modes), func(m mode) bool { return !s.modes.MatchString(m.name) })
+}
+
+// shares is a mode's part of a budget. The main figure gets more.
+func (m mode) shares() int {
+	if m.fewer == 1 {
+		return 4
+	}
+	return 1
 }
 
 // A row is one figure. What was not measured is NaN.
@@ -47,10 +64,15 @@ func median(values []float64) benchmath.Summary {
 
 // interleave times two things by turns, each going first half the time.
 func interleave(workload, mode string, pairs int, base, other func() (time.Duration, error)) (row, error) {
+	return interleaveUntil(time.Time{}, workload, mode, pairs, base, other)
+}
+
+// interleaveUntil stops early at a deadline, unless that is zero.
+func interleaveUntil(end time.Time, workload, mode string, pairs int, base, other func() (time.Duration, error)) (row, error) {
 	fmt.Fprintf(os.Stderr, "%s, %s\n", workload, mode)
 	var times [2][]float64
 	var ratios []float64
-	for i := range pairs {
+	for i := 0; i < pairs && (i < leastPairs || end.IsZero() || time.Now().Before(end)); i++ {
 		for _, which := range []int{i % 2, 1 - i%2} {
 			elapsed, err := [2]func() (time.Duration, error){base, other}[which]()
 			if err != nil {
@@ -60,7 +82,7 @@ func interleave(workload, mode string, pairs int, base, other func() (time.Durat
 		}
 		ratios = append(ratios, times[1][i]/times[0][i])
 	}
-	return row{workload, mode, pairs, median(times[0]).Center, median(times[1]).Center, median(ratios), math.NaN(), math.NaN()}, nil
+	return row{workload, mode, len(ratios), median(times[0]).Center, median(times[1]).Center, median(ratios), math.NaN(), math.NaN()}, nil
 }
 
 func (s settings) share(fewer int) int { return (s.pairs + fewer - 1) / fewer }
@@ -83,21 +105,28 @@ func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
 		return nil, err
 	}
 	truth := float64(listened.listener.total)
+	allowed := &budget{end: s.end}
+	for _, m := range s.chosenModes() {
+		allowed.shares += m.shares()
+	}
+	if s.hasWzprof(w) {
+		allowed.shares += len(wzprofModes)
+	}
 	var rows []row
-	for _, m := range modes {
+	for _, m := range s.chosenModes() {
 		c := probed
 		if m.every > 0 {
 			c, listened.listener.every = listened, m.every
 		}
-		if s.modes.MatchString(m.name) && (m.every == 0 || truth > 0) {
-			r, err := s.compareMode(m, plain, c, truth)
+		if m.every == 0 || truth > 0 {
+			r, err := s.compareMode(allowed.take(m.shares()), m, plain, c, truth)
 			if err != nil {
 				return nil, err
 			}
 			rows = append(rows, r)
 		}
 	}
-	if name := "exact-over-listener"; s.modes.MatchString(name) && truth > 0 {
+	if name := "exact-over-listener"; s.modes.MatchString(name) && truth > 0 && s.end.IsZero() {
 		listened.listener.every = 1
 		r, err := interleave(w.name, name, s.share(slow/3), listened.timer(0), probed.timer(sampler.Exact))
 		if err != nil {
@@ -105,15 +134,14 @@ func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
 		}
 		rows = append(rows, r)
 	}
-	wzprof, err := s.compareWzprof(w)
+	wzprof, err := s.compareWzprof(plain, allowed)
 	return append(rows, wzprof...), err
 }
 
-func (s settings) compareMode(m mode, plain, c *contender, truth float64) (row, error) {
-	pairs := s.share(m.fewer)
+func (s settings) compareMode(end time.Time, m mode, plain, c *contender, truth float64) (row, error) {
 	var memory [2][]float64
 	var squares float64
-	r, err := interleave(c.name, m.name, pairs, func() (time.Duration, error) {
+	r, err := interleaveUntil(end, c.name, m.name, s.share(m.fewer), func() (time.Duration, error) {
 		t, err := plain.try(0, 0)
 		memory[0] = append(memory[0], float64(t.memory))
 		return t.elapsed, err
@@ -134,7 +162,7 @@ func (s settings) compareMode(m mode, plain, c *contender, truth float64) (row, 
 		return t.elapsed, err
 	})
 	if err == nil {
-		r.memory, r.err = median(memory[1]).Center-median(memory[0]).Center, math.Sqrt(squares/float64(pairs))
+		r.memory, r.err = median(memory[1]).Center-median(memory[0]).Center, math.Sqrt(squares/float64(r.pairs))
 	}
 	return r, err
 }

@@ -104,18 +104,14 @@ func (c *contender) try(interval int64, seed uint64) (t trial, err error) {
 		c.listener.reset()
 	}
 	before := heapInUse()
-	if interval > 0 {
+	if interval != 0 {
 		if t.recording, err = c.profiler.Start(sampler.Options{Interval: interval, Seed: &seed, IncludeFreed: true}); err != nil {
 			return t, err
 		}
 	}
-	module, err := c.host.Instantiate(c.ctx)
+	g, err := c.instantiate()
 	if err != nil {
 		return t, err
-	}
-	g := &guest{ctx: c.ctx, module: module}
-	if c.setUp != nil {
-		c.setUp(g)
 	}
 	runtime.GC()
 	start := time.Now()
@@ -125,11 +121,24 @@ func (c *contender) try(interval int64, seed uint64) (t trial, err error) {
 	if t.recording != nil {
 		_, err = t.recording.Stop()
 	}
-	err = errors.Join(g.err, err, module.Close(c.ctx))
+	err = errors.Join(g.err, err, g.module.Close(c.ctx))
 	if c.profiler != nil {
 		err = errors.Join(err, c.sweep())
 	}
 	return t, err
+}
+
+// instantiate makes a fresh instance, and sets it up.
+func (c *contender) instantiate() (*guest, error) {
+	module, err := c.host.Instantiate(c.ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &guest{ctx: c.ctx, module: module}
+	if c.setUp != nil {
+		c.setUp(g)
+	}
+	return g, nil
 }
 
 // timer makes try fit for interleave.

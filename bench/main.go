@@ -1,7 +1,9 @@
 // Bench measures what heapsample costs and how right it is.
 //
 //	go run ./bench                      everything; it fetches the published programs
+//	go run ./bench -table 4m            wazero's table, with the peers, in about that time
 //	go run ./bench -only '^loop$'       the pure loop of malloc and free
+//	go run ./bench -only slots -count   instructions in place of time; it needs valgrind
 //
 // It prints a table, and then the same figures in Go's benchmark format. Timings
 // swing, so each is the median ratio of interleaved pairs of runs.
@@ -17,6 +19,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
+	"time"
 
 	"github.com/heapsample/heapsample/internal/corpus"
 )
@@ -26,6 +30,8 @@ type settings struct {
 	pairs       int
 	only, modes *regexp.Regexp
 	root, cache string
+	// end is zero, or when the workload in hand should be done.
+	end time.Time
 }
 
 func main() {
@@ -40,6 +46,8 @@ func run(ctx context.Context) (err error) {
 	only, modes := flag.String("only", "", "measure the workloads whose names match this `pattern`"),
 		flag.String("modes", "", "measure the modes whose names match this `pattern`")
 	flag.IntVar(&s.pairs, "pairs", 161, "pairs of runs at 512k; the other modes get fewer")
+	table := flag.Duration("table", 0, "print only the table of wazero's workloads, and take about this `long`")
+	count := flag.Bool("count", false, "count the instructions of wazero's workloads, with valgrind")
 	flag.Parse()
 	if s.only, err = regexp.Compile(*only); err != nil {
 		return err
@@ -54,14 +62,32 @@ func run(ctx context.Context) (err error) {
 	s.root = filepath.Dir(filepath.Dir(self))
 	s.cache = cmp.Or(os.Getenv(corpus.Variable), filepath.Join(s.root, ".cache"))
 
+	if request := os.Getenv(countedVariable); request != "" {
+		return s.runCounted(ctx, request)
+	}
+	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !s.only.MatchString(w.name) })
+	if len(chosen) == 0 && (*count || *table > 0) {
+		return errors.New("none of wazero's workloads matches -only")
+	}
+	if *count {
+		return s.countInstructions(ctx, os.Stdout, chosen)
+	}
+
+	allowed := &budget{shares: len(chosen)}
+	if *table > 0 {
+		allowed.end = time.Now().Add(*table)
+	}
 	var rows []row
-	for _, w := range workloads {
-		if s.only.MatchString(w.name) {
-			found, err := s.compare(ctx, w)
-			if rows = append(rows, found...); err != nil {
-				return fmt.Errorf("%s: %w", w.name, err)
-			}
+	for _, w := range chosen {
+		s.end = allowed.take(1)
+		found, err := s.compare(ctx, w)
+		if rows = append(rows, found...); err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
 		}
+	}
+	if *table > 0 {
+		printTable(os.Stdout, rows)
+		return printRows(os.Stdout, rows)
 	}
 	for _, c := range costs {
 		if s.only.MatchString(c.name) {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"math"
 	"runtime"
+	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -14,6 +16,37 @@ import (
 )
 
 func known(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+// printTable writes the ratios in Markdown, with a line for each workload and a column for each mode.
+func printTable(w io.Writer, rows []row) {
+	var lines, columns []string
+	baselines, cells := map[string]float64{}, map[[2]string]string{}
+	for _, r := range rows {
+		if !slices.Contains(lines, r.workload) {
+			lines, baselines[r.workload] = append(lines, r.workload), r.base
+		}
+		if !slices.Contains(columns, r.mode) {
+			columns = append(columns, r.mode)
+		}
+		cell := fmt.Sprintf("%.1f", r.ratio.Center)
+		if r.ratio.Center < 2 {
+			cell = fmt.Sprintf("%.2f", r.ratio.Center)
+		}
+		if r.mode == "512k" && known(r.ratio.Lo) && known(r.ratio.Hi) {
+			cell = fmt.Sprintf("**%s** (%.3f–%.3f)", cell, r.ratio.Lo, r.ratio.Hi)
+		}
+		cells[[2]string{r.workload, r.mode}] = cell
+	}
+	fmt.Fprintf(w, "| Workload | Unprofiled | %s |\n|---|--:|%s\n", strings.Join(columns, " | "), strings.Repeat("--:|", len(columns)))
+	for _, line := range lines {
+		fmt.Fprintf(w, "| %s | %.0f ms |", line, 1000*baselines[line])
+		for _, column := range columns {
+			fmt.Fprintf(w, " %s |", cells[[2]string{line, column}])
+		}
+		fmt.Fprintln(w)
+	}
+	fmt.Fprintln(w)
+}
 
 func printRows(w io.Writer, rows []row) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)

@@ -23,11 +23,14 @@ type workload struct {
 	// the empty one given.
 	args   []string
 	folder func(scratch string) (string, error)
+	// idle, unless it is nil, is arguments with which the command does almost nothing.
+	idle []string
 	// setUp is not timed, and may be nil.
 	setUp, run func(g *guest)
 }
 
 var workloads = []workload{
+	{name: "slots", module: "slots", args: []string{"1000000"}, idle: []string{"0"}, run: runCommand},
 	{name: "loop", module: "reactor", run: func(g *guest) { g.call("loop", 1_000_000) }},
 	{
 		name: "large-heap", module: "reactor",
@@ -36,7 +39,10 @@ var workloads = []workload{
 	},
 	{name: "deep-stacks", module: "reactor", run: func(g *guest) { g.call("deep_loop", 100, 1_000_000) }},
 	{name: "two-threads", module: "threads", run: func(g *guest) { g.call("run", 2, 200_000) }},
-	{name: "flite", module: "flite", args: []string{"-f", "/a.txt", "-o", "/a.wav"}, folder: fliteText, run: runCommand},
+	{
+		name: "flite", module: "flite", folder: fliteText, run: runCommand,
+		args: []string{"-f", "/a.txt", "-o", "/a.wav"}, idle: []string{"-t", "a", "-o", "/a.wav"},
+	},
 	{name: "ruby", module: "ruby-debug", setUp: startRuby, run: runRuby},
 	{name: "dprint", module: "dprint", setUp: startDprint, run: runDprint},
 	{name: "gofmt-tinygo", module: "gofmt-tinygo", setUp: func(g *guest) { g.call("_initialize") }, run: runTinyGofmt},

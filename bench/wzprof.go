@@ -9,14 +9,28 @@ import (
 	"time"
 )
 
-// compareWzprof times wzprof, if it is on PATH, with and without its memory
-// profile. It runs only commands. Both times include compiling, which flatters it.
-func (s settings) compareWzprof(w workload) ([]row, error) {
-	const name = "wzprof"
-	if _, absent := exec.LookPath(name); absent != nil || w.args == nil || !s.modes.MatchString(name) {
+// wzprofModes are no profile, its default, which records every 19th allocation and no free, and its
+// exact profile of the live heap.
+var wzprofModes = []struct {
+	name  string
+	flags []string
+}{
+	{"wzprof-off", nil},
+	{"wzprof-19th", []string{"-memprofile", "heap.pprof"}},
+	{"wzprof-all", []string{"-memprofile", "heap.pprof", "-inuse", "-sample", "1"}},
+}
+
+// compareWzprof sets wzprof, if it is on PATH, against the same unprofiled run as the other
+// modes. It runs only commands. Its wazero is older and slower, as its row with no profile shows.
+func (s settings) compareWzprof(plain *contender, allowed *budget) ([]row, error) {
+	w := plain.workload
+	if !s.hasWzprof(w) {
 		return nil, nil
 	}
 	module, err := s.path(w.module)
+	if err == nil {
+		module, err = filepath.Abs(module)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -25,24 +39,50 @@ func (s settings) compareWzprof(w workload) ([]row, error) {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	dir, err := w.folder(scratch)
-	if err != nil {
-		return nil, err
+	var mount []string
+	if w.folder != nil {
+		dir, err := w.folder(scratch)
+		if err != nil {
+			return nil, err
+		}
+		mount = []string{"-mount", dir + ":/"}
 	}
-	with := func(flags ...string) func() (time.Duration, error) {
+	// A run's time is the difference from one that has nothing to do, so that compiling cancels.
+	with := func(flags []string) func() (time.Duration, error) {
 		return func() (time.Duration, error) {
-			start := time.Now()
-			args := slices.Concat([]string{"-mount", dir + ":/"}, flags, []string{module}, w.args)
-			if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
-				return 0, fmt.Errorf("%s: %w: %.200s", name, err, output)
+			command := slices.Concat(mount, flags, []string{module})
+			idle, err := timeWzprof(scratch, slices.Concat(command, w.idle))
+			if err != nil {
+				return 0, err
 			}
-			return time.Since(start), nil
+			busy, err := timeWzprof(scratch, slices.Concat(command, w.args))
+			return busy - idle, err
 		}
 	}
-	r, err := interleave(w.name, name, s.share(slow), with(), with("-memprofile", filepath.Join(scratch, "heap.pprof")))
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "left out:", err) // it does not know every toolchain
-		return nil, nil
+	var rows []row
+	for _, m := range wzprofModes {
+		if s.modes.MatchString(m.name) {
+			r, err := interleaveUntil(allowed.take(1), w.name, m.name, s.share(slow), plain.timer(0), with(m.flags))
+			if err != nil {
+				return nil, err
+			}
+			rows = append(rows, r)
+		}
 	}
-	return []row{r}, nil
+	return rows, nil
+}
+
+func (settings) hasWzprof(w workload) bool {
+	_, absent := exec.LookPath("wzprof")
+	return absent == nil && w.idle != nil
+}
+
+func timeWzprof(folder string, args []string) (time.Duration, error) {
+	command := exec.Command("wzprof", args...)
+	command.Dir = folder
+	start := time.Now()
+	if output, err := command.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("wzprof: %w: %.200s; build it at commit f6ad619, or take it off PATH", err, output)
+	}
+	return time.Since(start), nil
 }
