@@ -100,3 +100,12 @@ func TestAuditFindsWhatAnInlinedSbrkTook(t *testing.T) {
 		t.Errorf("got %d", got)
 	}
 }
+
+func TestBlocksThatGrewUnseenAreCorrected(t *testing.T) {
+	o := runGuest(t, 0, "--interval=exact", heaps("grown.wasm")).says("resized where no hook saw it")
+	if got := o.profile("grown").Root.Total().Bytes; got != 250_000 {
+		t.Errorf("got %v", got)
+	}
+	// Only some of the five are sampled, and those stand for the rest.
+	runGuest(t, 0, "--interval=2k", heaps("grown.wasm")).says("the live heap is about 244.1 KiB").neverSays("no sample explains")
+}

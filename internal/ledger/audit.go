@@ -253,8 +253,12 @@ func (rec *record) unexplained(c *comparison) int64 {
 		}
 		return c.unsampledBytes - c.tinyUnsampledBytes*empty/c.tinyUnsampled
 	}
-	if rec.late || rec.memory.layout.Prefilled || c.tooFewSampled() {
-		return max(0, c.likely-int64(math.Round(rec.sum.Bytes)))
+	shortfall := max(0, c.likely-int64(math.Round(rec.sum.Bytes)))
+	// A block that grew unseen had less chance than its chunk suggests, and the corrected
+	// samples stand for it. So the estimate itself must be low too.
+	missed := c.tooFewSampled() && float64(shortfall) > 3*math.Sqrt(rec.sum.Variance)
+	if rec.late || rec.memory.layout.Prefilled || missed {
+		return shortfall
 	}
 	return 0
 }

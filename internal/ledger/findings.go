@@ -94,7 +94,7 @@ func (f *findings) warnings(p *tree.Profile, names *namer) (warnings []string) {
 			"to within a few bytes each; build without wasm-opt and LTO for an exact total and peak", sampledBlocks(c.count), function(c.chief.stack))
 	}
 	if f.missed > 0 {
-		warn("the audit found about %s in use that no sample explains, so the profile is too low: it was allocated where no hook saw it; "+
+		warn("the audit found about %s in use that no sample explains, so the profile is too low: it was allocated or enlarged where no hook saw it; "+
 			"name the function with --hook malloc=FUNC, or build without wasm-opt and LTO", amount(float64(f.missed)))
 	}
 	if p.View == tree.Pinned {

@@ -81,8 +81,11 @@ func auditNotes(account *tree.Account) []string {
 		free += fmt.Sprintf("; the allocator has yet to take the other %s", size(untaken))
 	}
 	notes := []string{text, free}
-	if whole && account.Live.Bytes > a.InUse {
-		notes = append(notes, fmt.Sprintf("audited: so the samples read high, and the live heap is about %s", size(a.InUse-a.Overhead.Bytes)))
+	switch asked := size(a.InUse - a.Overhead.Bytes); {
+	case whole && account.Live.Bytes > a.InUse:
+		notes = append(notes, "audited: so the samples read high, and the live heap is about "+asked)
+	case whole && account.Live.Certainty == tree.Unknown:
+		notes = append(notes, "audited: so the live heap is about "+asked)
 	}
 	if a.Unexplained > 0 {
 		notes = append(notes, fmt.Sprintf("audited: about %s of the live heap (%d bytes) has no stack, and is in no view", size(a.Unexplained), a.Unexplained))
