@@ -5,7 +5,7 @@ import { join } from 'node:path';
 
 const [framework, folder] = process.argv.slice(2);
 mkdirSync(folder, { recursive: true });
-for (const own of ['Known.dll', 'main.mjs', 'index.html']) copyFileSync(new URL(own, import.meta.url), join(folder, own));
+for (const own of ['Known.dll', 'main.mjs', 'cost.mjs', 'index.html']) copyFileSync(new URL(own, import.meta.url), join(folder, own));
 
 const files = readdirSync(framework);
 const assemblies = ['Known.dll'];

@@ -73,10 +73,20 @@ class Frames {
           sites.truncated = true;
           return calls;
         }
-        sites.push(this.#guest.site(this.#names.frameOf(memory.word(memory.word(frame, FRAME.code), CODE.method))));
+        sites.push(this.#guest.site(this.#names.frameOf(this.#methodOf(frame))));
       }
     }
     return calls;
+  }
+
+  /** Reports whether C# is calling a native function. It is for after a read that has found frames. */
+  inNativeCall() {
+    return this.#names.callsNative(this.#methodOf(this.#frame.value >>> 0));
+  }
+
+  /** @param {number} frame */
+  #methodOf(frame) {
+    return this.#memory.word(this.#memory.word(frame, FRAME.code), CODE.method);
   }
 
   /**

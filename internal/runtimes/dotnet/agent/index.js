@@ -148,17 +148,18 @@ class Mono {
   };
 
   /**
-   * Puts the C# frames of each call of the interpreter in its place. The runtime's own frames become
-   * plumbing, but for those inside the innermost call, if they have names: they may be a library's.
+   * Puts the C# frames of each call of the interpreter in its place. The module's own frames become
+   * plumbing, but for those of a native function that has been called, if they have names: they may be a library's.
    * @param {Stack} sites
    */
   frames(sites) {
     const guest = this.#guest, calls = (this.#frames.depth > 0 && this.#calls()) || [], stack = [];
+    const showsInnermost = this.#data.named && (calls.length === 0 || this.#frames.inNativeCall());
     let next = 0;
     for (const site of sites) {
       if (site.program !== guest.program) stack.push(site);
       else if (site.func === this.#data.interpreter && next < calls.length) stack.push(...calls[next++]);
-      else stack.push(this.#data.named && next === 0 ? site : guest.plumbing(site));
+      else stack.push(showsInnermost && next === 0 ? site : guest.plumbing(site));
     }
     return stack;
   }

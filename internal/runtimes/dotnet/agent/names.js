@@ -29,8 +29,9 @@ const SIMPLE = {
   0x16: 'System.TypedReference', 0x18: 'System.IntPtr', 0x19: 'System.UIntPtr', 0x1b: 'delegate*', 0x1c: 'System.Object', 0x1e: 'T',
 };
 
-/** The kinds of wrapper that matter here: none, and a method that the program has made as it runs. */
+/** The kinds of wrapper that matter here: none, a call of native code, and a method that the program has made as it runs. */
 const NOT_WRAPPER = 0;
+const TO_NATIVE = 6;
 const DYNAMIC_METHOD = 9;
 
 /** A name takes in at most so many classes and types. The rest are an ellipsis. */
@@ -66,8 +67,7 @@ class Names {
   /** @param {number} method A MonoMethod. @returns {Frame} */
   frameOf(method) {
     const memory = this.#memory, name = memory.word(method, METHOD.name), owner = memory.word(method, METHOD.class);
-    const wrapper = (memory.word(method, METHOD.flags) >>> 2) & 31;
-    const known = this.#methods.get(method);
+    const wrapper = this.#wrapperKind(method), known = this.#methods.get(method);
     const same = known?.name === name && known.owner === owner;
     if (same && wrapper === NOT_WRAPPER) return known.frame;
 
@@ -80,6 +80,16 @@ class Names {
     if (this.#methods.size >= MOST_KEPT) this.#methods.clear();
     this.#methods.set(method, { name, owner, frame });
     return frame;
+  }
+
+  /** Reports whether a method is the wrapper of a native function. @param {number} method */
+  callsNative(method) {
+    return this.#wrapperKind(method) === TO_NATIVE;
+  }
+
+  /** @param {number} method */
+  #wrapperKind(method) {
+    return (this.#memory.word(method, METHOD.flags) >>> 2) & 31;
   }
 
   /** @param {number} address */
