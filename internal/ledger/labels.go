@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -62,7 +63,7 @@ func withType(own []Label, sites []*stack.Site) []Label {
 
 // joinLabels returns a thread's own labels with those of a call. Where both have a key,
 // both values stay. The call's gets a prefix, but for "module", which programs used as
-// a key of their own before the profiler did.
+// a key of their own before the profiler did. A label without a value is left out.
 func joinLabels(own, ofCall []Label) map[string]string {
 	if len(own)+len(ofCall) == 0 {
 		return nil
@@ -80,6 +81,10 @@ func joinLabels(own, ofCall []Label) map[string]string {
 		default:
 			joined[l.Key] = l.Value
 		}
+	}
+	maps.DeleteFunc(joined, func(_, value string) bool { return value == "" })
+	if len(joined) == 0 {
+		return nil
 	}
 	return joined
 }

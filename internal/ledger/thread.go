@@ -40,7 +40,8 @@ type Place struct {
 type Thread struct {
 	heap  *Heap
 	first bool
-	// labels go on its samples, and lastingLabels are those that outlast the heap.
+	// labels go on its samples, and lastingLabels are those that outlast the heap. There
+	// the others have no value, and keep their keys from passing to a call's labels.
 	labels, lastingLabels []Label
 	mirror                Mirror // may be nil
 	limit                 atomic.Int64
@@ -82,6 +83,9 @@ func (t *Thread) setLabels(place *Place) {
 	}
 	if h.layout.Shared && !slices.ContainsFunc(place.Labels, func(l Label) bool { return l.Key == threadLabel }) {
 		t.labels = append(t.labels, Label{threadLabel, strconv.Itoa(h.threadsEver)})
+	}
+	for _, l := range t.labels[len(t.lastingLabels):] {
+		t.lastingLabels = append(t.lastingLabels, Label{Key: l.Key})
 	}
 }
 

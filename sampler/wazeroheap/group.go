@@ -13,6 +13,7 @@ import (
 // recordings have them all, in one profile. Its methods may be called from any goroutine.
 type Group struct {
 	ledger *ledger.Ledger
+	shared usedMemories
 
 	mu        sync.Mutex
 	profilers []*Profiler

@@ -69,6 +69,7 @@ func (p *Profiler) bind(module api.Module) {
 	}
 	in.core = core.Join(p.group.ledger, p.program, place)
 	in.core.SetAddresses(in.addressIn(probe.StackPointer), in.addressIn(probe.Base))
+	in.checkReuse()
 	if !in.walker.Interpreted && p.hasCatchBug() {
 		p.program.Warn("the guest may have run wrongly, and leaked or freed what it should not: wazero's compiler " + catchbug.Effect +
 			"; use wazero.NewRuntimeConfigInterpreter")

@@ -28,6 +28,14 @@ func TestALabelOfTheHostsNeverReplacesTheProfilers(t *testing.T) {
 	})
 }
 
+func TestALabelOfTheHostsKeepsItsKeyWhenTheInstanceCloses(t *testing.T) {
+	r := newRig(t, wazero.NewRuntimeConfig(), "reactor")
+	recording, module := must(r.Start(sampler.Options{Interval: sampler.Exact, IncludeFreed: true})), r.instance("a")
+	must(module.ExportedFunction("keep").Call(labelled("instance", "eu-1"), 1, 100))
+	must(0, module.Close(r.ctx))
+	expect(t, must(recording.Stop()).Samples[0].Labels, map[string]string{"pprof.instance": "eu-1"})
+}
+
 func TestLabelsThatDifferForEachCallAreBounded(t *testing.T) {
 	const calls = 12_000
 	for name, c := range map[string]struct {
