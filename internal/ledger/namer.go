@@ -30,7 +30,9 @@ var gap = tree.Frame{Name: tree.TruncatedName}
 func (n *namer) name(site *stack.Site) namedSite {
 	named, ok := n.known[site]
 	if !ok {
-		named.frames = slices.Clone(site.Code.Frames(site.At, n.query.Lines))
+		// Plumbing that shows only for want of other frames needs no lines, nor a warning that it has none.
+		byLine := n.query.Lines && (n.query.Plumbing || site.Role&stack.Plumbing == 0)
+		named.frames = slices.Clone(site.Code.Frames(site.At, byLine))
 		slices.Reverse(named.frames)
 		for !n.query.Plumbing && named.plumbing < len(named.frames) && site.Code.Plumbing(named.frames[named.plumbing]) {
 			named.plumbing++

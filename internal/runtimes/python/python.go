@@ -22,6 +22,9 @@ var files embed.FS
 // Plugin is the runtime's JavaScript.
 var Plugin = runtimes.NewPlugin("python", files)
 
+// evalName is the function that runs Python code.
+const evalName = "_PyEval_EvalFrameDefault"
+
 // answerExport is an i32 global. While it is not 0, a call from C to a Python function
 // returns it, and runs nothing.
 const answerExport probe.Export = "answer"
@@ -34,7 +37,7 @@ const uncollected = "Python's reference cycles were not collected at the moment 
 
 // An interpreter is CPython in one module. Its exported fields are Interpreter in agent/index.js.
 type interpreter struct {
-	// Eval is the index of _PyEval_EvalFrameDefault.
+	// Eval is the index of evalName.
 	Eval uint32 `json:"eval"`
 	// callers holds _PyEval_Vector, through which C calls any Python function, if it is found.
 	callers []uint32
@@ -43,7 +46,7 @@ type interpreter struct {
 // Find is a runtimes.Finder. It takes any version, since the plug-in reads that from memory.
 func Find(s *allocator.Survey) (runtimes.Runtime, error) {
 	m := s.Module()
-	eval, hasEval := m.Export(wasmbin.KindFunc, "_PyEval_EvalFrameDefault")
+	eval, hasEval := m.Export(wasmbin.KindFunc, evalName)
 	if _, hasState := m.Export(wasmbin.KindGlobal, "_PyRuntime"); !hasEval || !hasState {
 		return nil, nil
 	}
@@ -57,7 +60,11 @@ func Find(s *allocator.Survey) (runtimes.Runtime, error) {
 
 // Traits is part of runtimes.Runtime.
 func (py *interpreter) Traits() runtimes.Traits {
-	return runtimes.Traits{UsesMalloc: true, Uncollected: uncollected, PluginData: py}
+	shown := []allocator.Hook{{Role: "stacks", Func: py.Eval, Name: evalName, Evidence: "CPython: its calls are where Python's frames go"}}
+	for _, caller := range py.callers {
+		shown = append(shown, allocator.Hook{Role: "calls", Func: caller, Name: "_PyEval_Vector", Evidence: "CPython: runs nothing in the last collection"})
+	}
+	return runtimes.Traits{UsesMalloc: true, Uncollected: uncollected, Probes: shown, PluginData: py}
 }
 
 // Patch is part of runtimes.Runtime.

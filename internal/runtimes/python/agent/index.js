@@ -39,10 +39,14 @@ const VARIABLES = ['_PyRuntime', 'PyCode_Type', '_Py_NoneStruct'];
  * @property {WebAssembly.Global | undefined} answer While it is not 0, C's calls of Python functions just return it.
  */
 
+/** @param {unknown} error */
+const causeOf = (error) => (error instanceof Unreadable ? `${error.message} is not as expected` : `${error}`);
+
 /** Returns the instance, or else why it cannot be read. @param {Guest} guest @returns {Python | string} */
 function open(guest) {
   const { exports } = guest, memory = new Memory(guest.memory);
   const addressOf = (/** @type {string} */ name) => (exports[name].value + (guest.added('base')?.value ?? 0)) >>> 0;
+  if (guest.shared) return 'a build of Python with threads is not understood';
   const remedy = 'is not understood (3.12 to 3.14 are, with the global lock)';
   if (!exports.Py_Version) return `Python 3.10 or older, or one that does not export Py_Version, ${remedy}`;
   const version = memory.word(addressOf('Py_Version')), minor = (version >>> 16) & 255;
@@ -51,7 +55,6 @@ function open(guest) {
   if (!layout) return `${name} ${remedy}`;
   const missing = [...FUNCTIONS, ...VARIABLES].find((wanted) => !exports[wanted]);
   if (missing) return `this build of ${name} does not export ${missing}`;
-  if (guest.shared) return `this build of ${name} has threads, which are not understood`;
   return { minor, memory, layout, api: exports, codeType: addressOf('PyCode_Type'), none: addressOf('_Py_NoneStruct'), answer: guest.added('answer') };
 }
 
@@ -72,7 +75,7 @@ function attach(guest, interpreter) {
       if (frames.read().length > 0 && !guest.running()) return false;
       return ending ? collectUnnoticed(python) : collect(python);
     } catch (error) {
-      guest.warn(`Python's cycles could not be collected (${error instanceof Unreadable ? `${error.message} is not as expected` : error})`);
+      guest.warn(`Python's cycles could not be collected (${causeOf(error)})`);
       return false;
     }
   };
@@ -82,12 +85,8 @@ function attach(guest, interpreter) {
       try {
         return splice(guest, interpreter.eval, sites, frames.read());
       } catch (error) {
-        if (error instanceof Unreadable) {
-          guest.warn(`Python's frames could not always be read (${error.message} is not as expected), so some stacks are the interpreter's own`);
-          return sites;
-        }
-        if (!(error instanceof RangeError)) throw error;
-        return Object.assign(sites, { truncated: true }); // the engine's stack is nearly full
+        guest.warn(`Python's frames could not always be read (${causeOf(error)}), so some stacks are the interpreter's own`);
+        return sites;
       }
     },
     resumed: () => guest.tell(WOKEN, 0, 0),
