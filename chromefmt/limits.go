@@ -1,7 +1,7 @@
 package chromefmt
 
 // The limits of Read, which bound its time and memory. Write keeps within them.
-// docs/format.md states them.
+// docs/limits.md states them.
 const (
 	maxBytes   = 1 << 30 // of JSON, after decompression
 	maxNodes   = 5_000_000

@@ -64,7 +64,7 @@ func TestAnInstancePastItsDeadlineIsNotClosedByTheProfiler(t *testing.T) {
 	var module api.Module
 	var cancel context.CancelFunc
 	// Each call is cancelled within a malloc, and its next sample finds the instance closed.
-	recording := must(r.Start(sampler.Options{Interval: 2, Watch: func(e tree.Event) {
+	recording := must(r.Start(sampler.Options{Interval: 2, Watch: func(tree.Event) {
 		for cancel(); !module.IsClosed(); {
 			time.Sleep(time.Millisecond)
 		}
