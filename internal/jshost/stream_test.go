@@ -13,6 +13,7 @@ import (
 
 	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/probe"
+	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -170,6 +171,23 @@ func TestHowAHeapEnds(t *testing.T) {
 	}
 	if p := r.expectFinal(1 + 2 + 100); p.Memory.Size != 3*memorySize {
 		t.Errorf("the final profile has %d bytes of memory", p.Memory.Size)
+	}
+}
+
+func TestAPeakIsNotSetAgainstTheMemoriesThatAreLeft(t *testing.T) {
+	const block = memorySize * 3 / 4
+	r := newRig(t, sampler.Options{})
+	first, second := r.open("first", 0), r.open("second", 0)
+	r.write(first, r.alloc(0, 16, block))
+	r.write(second, r.alloc(0, 16, block))
+	if p := r.expect(tree.Peak, 2*block); p.Memory.Size != 2*memorySize {
+		t.Errorf("with both open, the peak has %d bytes of memory", p.Memory.Size)
+	}
+	for _, leave := range []func(){first.End, first.Drop} {
+		leave()
+		if excess := report.Excess(r.expect(tree.Peak, 2*block)); excess != "" {
+			t.Error(excess)
+		}
 	}
 }
 

@@ -36,6 +36,8 @@ type snapshot struct {
 	account  *tree.Account
 	failure  *failure
 	findings findings
+	// anyGone says that some heap has closed or ended, and so is not in the account.
+	anyGone bool
 	facts
 }
 
@@ -66,6 +68,9 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 	if s.view == tree.Growth {
 		p.Interval = Exact
 	}
+	if s.outgrowsAccount(p) {
+		p.Memory = nil
+	}
 	if f := s.failure; f != nil {
 		p.Failure = &tree.Failure{Size: f.size, Grow: f.grow, Stack: names.frames(f.stack), Count: f.count, Audit: f.audit}
 		if s.view == tree.OutOfMemory {
@@ -76,6 +81,13 @@ func (r *Recording) Snapshot(q Query) (*tree.Profile, error) {
 	p.Warnings = append(p.Warnings, s.warnings(p, overlap, deepest)...)
 	p.Warnings = append(p.Warnings, s.findings.warnings(p, names)...)
 	return p, nil
+}
+
+// outgrowsAccount reports whether a view of a past moment is too large for the memories that are
+// left. The account is of the present, and says nothing of those that have gone since.
+func (s *snapshot) outgrowsAccount(p *tree.Profile) bool {
+	past := s.view == tree.Peak || s.view == tree.OutOfMemory
+	return past && s.anyGone && s.account != nil && p.Root.Total().Bytes > float64(heapRoom(s.account))
 }
 
 // views lists every view.
@@ -133,6 +145,7 @@ func (r *Recording) copyOut(view tree.View) (*snapshot, error) {
 	}
 	r.freeParked()
 	s := &snapshot{view: view, interval: r.widest, programs: r.programs, account: r.account(), facts: r.facts(), findings: r.currentFindings()}
+	s.anyGone = r.retiredHeaps > 0 || len(r.ended.recent) > 0
 	if f := r.moments.failure; f != nil {
 		s.failure = new(*f)
 	}
