@@ -97,11 +97,17 @@ func (h *Host) SawWasm() bool {
 	return h.sawWasm
 }
 
-// Warnings returns those that have been given so far.
+// Warnings returns those that have been given so far and, if no instance has been profiled, those
+// that were held back.
 func (h *Host) Warnings() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.warning.Lock()
 	defer h.warning.Unlock()
-	return slices.Clone(h.warned)
+	if h.sawWasm {
+		return slices.Clone(h.warned)
+	}
+	return slices.Concat(h.warned, h.modules.incidental)
 }
 
 // Warn passes a warning on, unless it has been given before or there have been too many.

@@ -29,6 +29,9 @@ const (
 	longestName     = 100
 )
 
+// littleCode bounds the code of a module that is only a few routines.
+const littleCode = 64 << 10
+
 // A Request is what an agent knows of a module beside its bytes. None of it is trusted.
 type Request struct {
 	// URL is where a streamed module came from.
@@ -53,6 +56,8 @@ type modules struct {
 	// hooked says that some module has taken the hooks, and unhooked why the last did not.
 	hooked   bool
 	unhooked error
+	// incidental holds the warnings that matter only if no module is profiled.
+	incidental []string
 }
 
 func newModules() modules {
@@ -86,7 +91,7 @@ func (s *Source) Rewrite(wasm []byte, request Request) []byte {
 		}
 		m.name = s.host.uniqueName(nameOf(file, request))
 		if err != nil {
-			s.refuse(m, err)
+			s.refuse(m, err, false)
 		} else {
 			go s.prepare(m, parsed, s.configFor(m, parsed, target, file, request), request.Scripts)
 		}
@@ -98,8 +103,7 @@ func (s *Source) Rewrite(wasm []byte, request Request) []byte {
 // mayHaveHeap is false for a module with no memory, and for a few functions that work in
 // another's, such as a JIT compiler makes.
 func mayHaveHeap(m *wasmbin.Module) bool {
-	const fewBytes = 64 << 10
-	helper := m.ImportsAny(wasmbin.KindMemory) && len(m.Data) == 0 && len(m.Globals) == 0 && len(m.Section(wasmbin.CodeSection)) < fewBytes
+	helper := m.ImportsAny(wasmbin.KindMemory) && len(m.Data) == 0 && len(m.Globals) == 0 && len(m.Section(wasmbin.CodeSection)) < littleCode
 	return m.Memory != nil && !helper
 }
 
@@ -189,7 +193,7 @@ func (s *Source) prepare(m *module, parsed *wasmbin.Module, config program.Confi
 	wasm, err := s.host.buildWithHooks(m, parsed, config)
 	switch {
 	case cached == nil && err != nil:
-		s.refuse(m, err)
+		s.refuse(m, err, errors.Is(err, program.ErrNoAllocator) && isLibraryKernel(parsed, scripts))
 		return
 	case cached == nil:
 		m.wasm = wasm
@@ -206,12 +210,37 @@ func (s *Source) prepare(m *module, parsed *wasmbin.Module, config program.Confi
 	close(m.built)
 }
 
-func (s *Source) refuse(m *module, reason error) {
+// isLibraryKernel tells a small routine of an installed package, such as a lexer or a hash, that
+// works in a buffer. It imports no function and never grows its memory, so it has no way to get more.
+func isLibraryKernel(m *wasmbin.Module, scripts []string) bool {
+	installed := len(scripts) > 0 && strings.Contains(scripts[0], "/node_modules/")
+	if !installed || m.ImportsAny(wasmbin.KindFunc) || len(m.Section(wasmbin.CodeSection)) >= littleCode {
+		return false
+	}
+	for f := range m.Funcs {
+		for in := m.Instrs(uint32(f)); in.Next(); {
+			if in.Op == wasmbin.MemoryGrow {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// refuse lets a module run as it is. An incidental one is named only if no other is profiled.
+func (s *Source) refuse(m *module, reason error, incidental bool) {
 	remedy := ""
 	if errors.Is(reason, program.ErrNoAllocator) {
 		remedy = "; --view growth works without one"
 	}
-	s.host.Warn("%s runs unprofiled: %v%s", m.name, reason, remedy)
+	warning := fmt.Sprintf("%s runs unprofiled: %v%s", m.name, reason, remedy)
+	if incidental {
+		s.host.mu.Lock()
+		s.host.modules.incidental = append(s.host.modules.incidental, warning)
+		s.host.mu.Unlock()
+	} else {
+		s.host.Warn("%s", warning)
+	}
 	close(m.rewritten)
 	close(m.built)
 }
