@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,10 +32,40 @@ func TestTheAppCannotTellThatNodeIsProfiled(t *testing.T) {
 			if under(got.profile("observe"), "exports").Bytes == 0 {
 				t.Errorf("with %q the script's frames are missing:\n%s", options, got.stderr)
 			}
-			if left := must(os.ReadDir(temporary)); len(left) > 0 {
+			lasts := func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), "heapsample-preload-") }
+			if left := slices.DeleteFunc(must(os.ReadDir(temporary)), lasts); len(left) > 0 {
 				t.Errorf("the run left %v", left)
 			}
 		}
+	})
+}
+
+func TestANodeStartsAfterTheRunHasEnded(t *testing.T) {
+	withNewestNode(t)
+	late := exec.Command("node", "-p", "6 * 7")
+	late.Env = append(os.Environ(), "NODE_OPTIONS="+runGuest(t, 2, "--", "sh", "-c", `printf %s "$NODE_OPTIONS"`).stdout)
+	if o := complete(t, late).exited(0); o.stdout != "42\n" || o.stderr != "" {
+		t.Errorf("it printed %q and %q", o.stdout, o.stderr)
+	}
+}
+
+func TestNodesPermissionModelIsKept(t *testing.T) {
+	eachNode(t, func(t *testing.T) {
+		help := string(must(exec.Command("node", "--help").Output()))
+		node := "node --experimental-permission --allow-fs-read=" + filepath.Dir(nodeFixture(""))
+		if strings.Contains(help, "--permission") {
+			node = strings.Replace(node, "experimental-", "", 1)
+		}
+		script := " " + nodeFixture("scenes.cjs") + " leak exit7"
+		o := runGuest(t, 7, "--", "sh", "-c", node+script).says("runs unprofiled: give Node --allow-fs-read")
+		node += " " + regexp.MustCompile(`--allow-fs-read='.*'`).FindString(o.stderr)
+		if strings.Contains(help, "--allow-net") {
+			node += " --allow-net"
+		}
+		// Here it is an agent that starts the shell.
+		parent := "process.exitCode = child_process.spawnSync(process.argv[1].replace('PERMISSION', 'permission'), { shell: true }).status"
+		o = runGuest(t, 7, "--interval=exact", "--", "node", "-e", parent, strings.Replace(node, "permission", "PERMISSION", 1)+script)
+		expectHeld(t, o.profile("node"), map[string]int64{"keep": 1000000})
 	})
 }
 

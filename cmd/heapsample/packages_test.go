@@ -111,11 +111,18 @@ func TestATestSuiteIsProfiledUnderEachRunner(t *testing.T) {
 			t.Setenv("NPM_CONFIG_UPDATE_NOTIFIER", "false")
 			o := p.run("--interval=exact", "--", "npm", "test")
 			expectBytes(t, c[1], under(o.profile("npm.test"), "keepBlocks"), 500000)
+			expectNoWarning(t, o.profile("npm.test")) // Vitest has a lexer in wasm
 			if testing.Short() {
 				return
 			}
 		}
 	})
+}
+
+func TestAMockFileSystemHidesNothing(t *testing.T) {
+	withNode(t, corpus.Nodes(t)[0]) // the package does not load in the newest
+	p := newProject(t, "mock-fs@5.5.0", "packages/mock-fs.mjs", "../reactor.wasm")
+	expectHeld(t, p.run("--interval=exact", "mock-fs.mjs").profile("mock-fs"), map[string]int64{"keep": 321000})
 }
 
 func TestATranspiledComponentGivesItsHeap(t *testing.T) {

@@ -6,7 +6,6 @@ package node
 
 import (
 	"context"
-	_ "embed"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -32,23 +31,21 @@ const pollPeriod = 50 * time.Millisecond
 // The files in a launcher's folder.
 const (
 	socketFile   = "socket"
-	preloadFile  = "preload.cjs"
 	agentFile    = "agent.cjs"
 	intervalFile = "interval"
 	tooOldFile   = "too-old"
 	shimFolder   = "bin"
 )
 
-//go:embed preload.cjs
-var preload []byte
-
 // shim stands first on the PATH of a shell command that sets NODE_OPTIONS, and puts the agent back.
 const shim = `#!/bin/sh
-shims=%s option=%s
+shims=%s ordinary=%s restricted=%s
+option=$ordinary
 PATH=$PATH:
 case $PATH in *"$shims:"*) PATH=${PATH%%%%"$shims:"*}${PATH#*"$shims:"} ;; esac
 PATH=${PATH%%:}
-case $NODE_OPTIONS in *"$option"*) ;; *) NODE_OPTIONS=$option${NODE_OPTIONS+ $NODE_OPTIONS} ;; esac
+case "$NODE_OPTIONS $*" in *--permission* | *--experimental-permission*) option=$restricted ;; esac
+case $NODE_OPTIONS in *"$ordinary"* | *"$restricted"*) ;; *) NODE_OPTIONS=$option${NODE_OPTIONS+ $NODE_OPTIONS} ;; esac
 export NODE_OPTIONS
 exec node "$@"
 `
@@ -57,6 +54,8 @@ exec node "$@"
 type settings struct {
 	Socket           string `json:"socket"`
 	Option           string `json:"option"`
+	Restricted       string `json:"restricted"`
+	PermissionFlag   string `json:"permissionFlag"`
 	Preload          string `json:"preload"`
 	Shims            string `json:"shims"`
 	IntervalFile     string `json:"intervalFile"`
@@ -114,10 +113,11 @@ func New(host *jshost.Host, retune bool) (_ *Launcher, err error) {
 			l.Close()
 		}
 	}()
-	// NODE_OPTIONS has quotes and backslashes, and no other escape.
-	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(l.Path(preloadFile))
 	l.settings = settings{
-		Socket: l.Path(socketFile), Option: `--require "` + quoted + `"`, Preload: l.Path(preloadFile), Shims: l.Path(shimFolder),
+		Socket: l.Path(socketFile), Shims: l.Path(shimFolder), Restricted: importOption(l.folder), PermissionFlag: permissionFlag.String(),
+	}
+	if l.settings.Preload, l.settings.Option, err = requireOption(l.folder); err != nil {
+		return nil, fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 	}
 	if retune {
 		l.settings.IntervalFile, l.settings.PollMilliseconds = l.Path(intervalFile), pollPeriod.Milliseconds()
@@ -155,17 +155,17 @@ func (l *Launcher) writeFiles() error {
 		return err
 	}
 	forShell := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	script := fmt.Appendf(nil, shim, forShell(l.settings.Shims), forShell(l.settings.Option), forShell(l.settings.Restricted))
 	return errors.Join(
 		os.WriteFile(l.Path(agentFile), []byte(agent+";\n"), 0o600),
-		os.WriteFile(l.Path(preloadFile), preload, 0o600),
 		os.Mkdir(l.settings.Shims, 0o700),
-		os.WriteFile(filepath.Join(l.settings.Shims, "node"), fmt.Appendf(nil, shim, forShell(l.settings.Shims), forShell(l.settings.Option)), 0o700),
+		os.WriteFile(filepath.Join(l.settings.Shims, "node"), script, 0o700),
 		l.publishInterval(),
 	)
 }
 
-// publishInterval writes over the interval in place, since agents keep the file open.
-// publishInterval writes the wanted interval, and the count of requests for a collection.
+// publishInterval writes the wanted interval, and the count of requests for a collection. It
+// writes in place, since agents keep the file open.
 func (l *Launcher) publishInterval() error {
 	interval := l.host.Interval()
 	if l.settings.IntervalFile == "" || interval == 0 {
@@ -211,7 +211,11 @@ func (l *Launcher) Retune() error {
 func (l *Launcher) Command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	options := l.settings.Option
-	if own, ok := os.LookupEnv("NODE_OPTIONS"); ok {
+	own, hasOwn := os.LookupEnv("NODE_OPTIONS")
+	if permissionFlag.MatchString(own + " " + strings.Join(args, " ")) {
+		options = l.settings.Restricted
+	}
+	if hasOwn {
 		options += " " + own
 	}
 	cmd.Env = append(os.Environ(), "NODE_OPTIONS="+options)

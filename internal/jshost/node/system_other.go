@@ -18,6 +18,8 @@ func (socket) readNow([]byte) int { return 0 }
 func (socket) wait()              {}
 func (socket) close()             {}
 
+func isOwnFolder(string) bool { return false }
+
 func alive(int64) bool { return false }
 
 // InForeground reports whether Ctrl-C at this process's terminal reaches its children too.

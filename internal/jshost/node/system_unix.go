@@ -65,6 +65,12 @@ func (s socket) close() {
 	_ = s.file.Close()                                                            // nothing is buffered
 }
 
+// isOwnFolder reports whether a path is a folder, and no link, that only this user can write to.
+func isOwnFolder(path string) bool {
+	var status unix.Stat_t
+	return unix.Lstat(path, &status) == nil && status.Mode&unix.S_IFMT == unix.S_IFDIR && int(status.Uid) == os.Getuid() && status.Mode&0o022 == 0
+}
+
 func alive(pid int64) bool { return pid > 0 && !errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) }
 
 // InForeground reports whether Ctrl-C at this process's terminal reaches it, and so its children too.

@@ -7,10 +7,28 @@
 
 const { openSync, readSync, writeSync } = require('node:fs');
 const { Socket } = require('node:net');
+const { withRealFiles } = require('./files.js');
 
 const { connect } = Socket.prototype;
 const { stringify } = JSON;
-const { pid } = process;
+const { permission, pid } = process;
+
+/** The errors which say that the run has ended. */
+const RUN_ENDED = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'ENOTCONN', 'EPIPE'];
+
+/** Tells the user in the only way that is left. @param {string} cause */
+function warn(cause) {
+  try {
+    writeSync(2, `heapsample: warning: a thread of process ${pid} runs unprofiled: ${cause}\n`);
+  } catch {
+    // There is no stderr.
+  }
+}
+
+/** @param {NodeJS.ErrnoException} error */
+function warnOfFailure(error) {
+  if (error.code !== 'ERR_ACCESS_DENIED' && !RUN_ENDED.includes(error.code ?? '')) warn(error.message);
+}
 
 class Connection {
   #settings;
@@ -40,11 +58,12 @@ class Connection {
 
   #open() {
     if (this.#socket) return;
-    const socket = new Socket().on('error', () => {}).pause();
+    const socket = new Socket().on('error', warnOfFailure).pause();
     // A Unix socket is connected, or has failed, by the time that this returns.
     Reflect.apply(connect, socket, [this.#settings.socket]);
     this.#socket = socket.unref();
     const handle = /** @type {any} */ (socket)._handle;
+    if (!handle && permission) warn('give Node --allow-net'); // the error comes later, when the app may have exited
     if (!(handle?.fd >= 0) || handle.setBlocking(true) !== 0) return this.#on.lost();
     this.#descriptor = handle.fd;
     const { connected, ...identity } = this.#identity;
@@ -60,10 +79,11 @@ class Connection {
   #use(transfer) {
     this.#open();
     try {
-      return this.#descriptor >= 0 ? transfer() : undefined;
+      return this.#descriptor >= 0 ? withRealFiles(transfer) : undefined;
     } catch (error) {
       if (error instanceof RangeError) throw error; // the stack is full
       this.#descriptor = -1;
+      if (/** @type {NodeJS.ErrnoException} */ (error).code) warnOfFailure(/** @type {NodeJS.ErrnoException} */ (error));
       this.#on.lost();
       return undefined;
     }
@@ -121,8 +141,8 @@ class Connection {
   /** Returns nothing if the file cannot be read. It also notices a request for a collection. */
   wantedInterval() {
     try {
-      this.#intervalFile ??= openSync(this.#settings.intervalFile, 'r');
-      if (readSync(this.#intervalFile, this.#wanted, 0, 16, 0) < 16) return undefined;
+      const length = withRealFiles(() => readSync(this.#intervalFile ??= openSync(this.#settings.intervalFile, 'r'), this.#wanted, 0, 16, 0));
+      if (length < 16) return undefined;
     } catch {
       return undefined;
     }

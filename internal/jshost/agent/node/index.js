@@ -6,6 +6,7 @@ const vm = require('node:vm');
 const { Agent } = require('../agent.js');
 const { replaceFunction } = require('../replace.js');
 const { Connection } = require('./connection.js');
+const { watchForMocks } = require('./files.js');
 const { Inheritance } = require('./inheritance.js');
 const { followWorkers, whoAmI } = require('./workers.js');
 
@@ -15,6 +16,8 @@ const { followWorkers, whoAmI } = require('./workers.js');
  * @property {string} socket
  * @property {string} option What NODE_OPTIONS has for the agent's sake.
  * @property {string} preload The file that the option names.
+ * @property {string} restricted The option for a Node that may be under the permission model.
+ * @property {string} permissionFlag A regular expression for what turns that model on.
  * @property {string} shims A folder with a "node" that restores the option.
  * @property {string} intervalFile Holds the wanted interval, and the count of requests for a
  *   collection. It is "" if they never change.
@@ -98,6 +101,15 @@ function start(config) {
     base64: (bytes) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64'),
   }, config);
 
+  // Another user could not reach the socket.
+  for (const name of ['setuid', 'seteuid']) {
+    replaceFunction(process, name, (original, self, args) => {
+      connection.name();
+      agent.checkIn();
+      return Reflect.apply(original, self, args);
+    });
+  }
+  watchForMocks();
   agent.watch(globalThis);
   followContexts(agent);
   followWorkers(agent, inheritance, connection);

@@ -6,8 +6,10 @@
 const childProcess = require('node:child_process');
 const { existsSync } = require('node:fs');
 const { replaceFunction } = require('../replace.js');
+const { withRealFiles } = require('./files.js');
 
 const { env } = process;
+const UNDER_PERMISSIONS = process.permission !== undefined;
 
 class Inheritance {
   #settings;
@@ -18,9 +20,11 @@ class Inheritance {
   }
 
   hide() {
-    const { option, shims } = this.#settings;
-    if (env.NODE_OPTIONS === option) delete env.NODE_OPTIONS;
-    else if (env.NODE_OPTIONS?.includes(option)) env.NODE_OPTIONS = env.NODE_OPTIONS.replaceAll(`${option} `, '').replaceAll(option, '');
+    const { shims } = this.#settings;
+    for (const option of [this.#settings.option, this.#settings.restricted]) {
+      if (env.NODE_OPTIONS === option) delete env.NODE_OPTIONS;
+      else if (env.NODE_OPTIONS?.includes(option)) env.NODE_OPTIONS = env.NODE_OPTIONS.replaceAll(`${option} `, '').replaceAll(option, '');
+    }
     if (env.PATH?.includes(`${shims}:`)) env.PATH = env.PATH.replaceAll(`${shims}:`, '');
   }
 
@@ -30,12 +34,14 @@ class Inheritance {
    * @returns {Record<string, string>}
    */
   #changes(given, command) {
-    const { option, preload, shims } = this.#settings;
-    if (!existsSync(preload)) return {}; // the app has outlived the run
+    const { preload, shims, permissionFlag } = this.#settings;
+    if (!UNDER_PERMISSIONS && !withRealFiles(() => existsSync(preload))) return {}; // the temporary folder has been cleared
+    const words = command.flat().filter((word) => typeof word === 'string').join(' ');
+    const restricted = UNDER_PERMISSIONS || new RegExp(permissionFlag).test(`${given.NODE_OPTIONS} ${words}`);
+    const option = restricted ? this.#settings.restricted : this.#settings.option;
     const NODE_OPTIONS = given.NODE_OPTIONS === undefined ? option : `${option} ${given.NODE_OPTIONS}`;
     // A shell command such as "NODE_OPTIONS=--experimental-vm-modules jest" would drop the agent.
-    const overwrites = command.flat().some((word) => typeof word === 'string' && word.includes('NODE_OPTIONS='));
-    return overwrites && given.PATH ? { NODE_OPTIONS, PATH: `${shims}:${given.PATH}` } : { NODE_OPTIONS };
+    return words.includes('NODE_OPTIONS=') && given.PATH ? { NODE_OPTIONS, PATH: `${shims}:${given.PATH}` } : { NODE_OPTIONS };
   }
 
   /**

@@ -76,7 +76,7 @@ function followWorkers(agent, inheritance, connection) {
     setEnvironmentData(PASSENGERS, agent.heaps.passengers(options?.workerData));
     try {
       // Only a worker with options of its own reads NODE_OPTIONS. Any other inherits its parent's.
-      const worker = options?.execArgv || typeof options?.env === 'object' ? inheritance.passOn(options, [], start) : start(options);
+      const worker = options?.execArgv || typeof options?.env === 'object' ? inheritance.passOn(options, [options.execArgv], start) : start(options);
       threads.set(worker, worker.threadId);
       return worker;
     } finally {
