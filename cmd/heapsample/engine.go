@@ -47,6 +47,12 @@ func (g *moduleGuest) refuseSnapshot() error {
 	return nil
 }
 
+func (g *moduleGuest) auditIfIdle() {
+	if auditor, ok := g.guest.(idleAuditor); ok {
+		auditor.auditIfIdle()
+	}
+}
+
 // prepare takes Node if it is asked for, or if wazero's compiler is not for the module and Node is.
 func (g *moduleGuest) prepare(ctx context.Context) error {
 	r := g.r
