@@ -51,6 +51,11 @@ func TestSummaryTellsOfAStackLeak(t *testing.T) {
 	runGuest(t, 0, fixture("toolchains/emcc4-dlmalloc")).says("audited: dlmalloc has").neverSays("stack leaks")
 }
 
+func TestSummaryLeadsToTemporaryBlocks(t *testing.T) {
+	runGuest(t, 0, "--invoke", "loop", fixture("reactor"), "400000").neverSays("almost at once") // each outlives 9 KB
+	runGuest(t, 0, "--invoke", "turn_over", fixture("reactor"), "1", "400000").says("100% of all, were freed almost at once; see them with --view temporary")
+}
+
 func TestSummaryAuditsAFailedRequest(t *testing.T) {
 	runGuest(t, 0, "--invoke", "exhaust", heaps("puzzles-fixed.wasm")).says("at that moment dlmalloc had 15.0 MiB in use")
 }

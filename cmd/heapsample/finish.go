@@ -9,6 +9,7 @@ import (
 
 	"github.com/heapsample/heapsample/chromefmt"
 	"github.com/heapsample/heapsample/internal/atomicfile"
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/report"
 	"github.com/heapsample/heapsample/sampler"
 	"github.com/heapsample/heapsample/sampler/heapreport"
@@ -134,6 +135,10 @@ func (r *run) finish() error {
 	}
 	if r.outputs.views[0] == tree.Live && !slices.Contains(r.views, tree.Peak) {
 		summary.Peak, _ = r.take(tree.Peak) // only a hint: some runtimes have no such view
+	}
+	if !slices.Contains(r.views, tree.Temporary) {
+		churn := (*ledger.Recording)(r.recording).Churn()
+		summary.Temporary, summary.Blocks = churn.Temporary, churn.Blocks
 	}
 	if profiles := summary.Profiles(); len(profiles) > 0 {
 		_ = heapreport.WriteSummary(r.messages, profiles[0], profiles[1:]...) // a failure of stderr has nowhere to be reported

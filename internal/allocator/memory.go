@@ -20,6 +20,9 @@ type Memory struct {
 	// Clues are the addresses that the allocator's code mentions, counted from Base
 	// and in ascending order. Its state is among them, wherever the linker put it.
 	Clues []int64
+	// Walkable is "dlmalloc" or "emmalloc" if that was recognised by its code, so that its
+	// state must be there. Otherwise it is "".
+	Walkable string
 	// Layered says that some hook hands out blocks of its own, which need not be chunks
 	// of dlmalloc or emmalloc, and may lie inside them.
 	Layered bool
@@ -69,6 +72,11 @@ func (s *search) findMemory() (m Memory) {
 	code := s.allocatorCode()
 	if len(s.inlinedMalloc) > 0 || s.anyHook(func(h *match) bool { return h.Role.Allocates() && h.family != zig }) {
 		m.Clues = s.clues(code, m.Base != 0)
+	}
+	for _, h := range s.matches() {
+		if h.byCode && h.Role.Allocates() && (h.family == dlmalloc || h.family == emmalloc) {
+			m.Walkable = h.family
+		}
 	}
 	m.Sbrk = s.findSbrk(code)
 	if m.Base == 0 {

@@ -25,8 +25,10 @@ type Moment struct {
 	// Memory is nil if it cannot be read, for the reason in Obstacle.
 	Memory   heapwalk.Memory
 	Obstacle string
-	// StackPointer is the value of that export if the instance is in no call, and otherwise 0.
+	// StackPointer is the value of that export, or 0 if it is not known.
 	StackPointer uint32
+	// InCall says that a call is waiting or has trapped, and so may be using the stack.
+	InCall bool
 	// OtherThreads counts the threads that may be using the memory, though the host has
 	// seen that it did not change. Any of them may have stopped inside the allocator.
 	OtherThreads int
@@ -46,8 +48,13 @@ func (in *Instance) Audit(at Moment) {
 		return
 	}
 	var stackLeak int64
-	if at.StackPointer != 0 && !in.exited && p.UsesMalloc && !p.Memory.Suspends && in.thread.First() {
-		stackLeak = max(0, int64(in.firstStackPointer)-int64(at.StackPointer))
+	if pointer := int64(at.StackPointer); pointer != 0 && !in.exited && p.UsesMalloc && in.thread.First() {
+		const belowZero = 1<<32 - 64<<20
+		if first := int64(in.firstStackPointer); pointer < p.StackFloor(first) || pointer > max(in.scene.MemorySize(), belowZero) {
+			in.heap.NoteStackOverflow()
+		} else if !at.InCall && !p.Memory.Suspends {
+			stackLeak = max(0, first-pointer)
+		}
 	}
 	switch {
 	case p.Unauditable() != "":
@@ -59,13 +66,14 @@ func (in *Instance) Audit(at Moment) {
 	}
 }
 
-// AuditHere is Audit for a host that has given a Machine.
-func (in *Instance) AuditHere(stackPointer uint32) {
+// AuditHere is Audit for a host that has given a Machine, from which it takes the memory.
+func (in *Instance) AuditHere(at Moment) {
 	if in.thread.Alone() {
-		in.Audit(Moment{Memory: heapwalk.Bytes(in.machine.Memory()), StackPointer: stackPointer})
+		at.Memory = heapwalk.Bytes(in.machine.Memory())
 	} else {
-		in.Audit(Moment{Obstacle: "other threads were running", StackPointer: stackPointer})
+		at.Obstacle = "other threads were running"
 	}
+	in.Audit(at)
 }
 
 func (in *Instance) books(at Moment) ledger.Books {
@@ -74,7 +82,7 @@ func (in *Instance) books(at Moment) ledger.Books {
 		Walk: func(visit func(heapwalk.Chunk)) (heapwalk.Totals, error) {
 			return in.program.Walk(at.Memory, in.base, visit)
 		},
-		Layered: m.Layered, Padded: m.Padded, Resizes: m.Resizes, InFlight: at.OtherThreads,
+		Allocator: m.Walkable, Layered: m.Layered, Padded: m.Padded, Resizes: m.Resizes, InFlight: at.OtherThreads,
 	}
 	// A hook on a second user of sbrk makes its memory an allocator's, though it is in no segment.
 	// Another thread may have moved the break, and not yet have used what it took.
@@ -111,6 +119,6 @@ func (in *Instance) auditFailure() {
 func (in *Instance) exiting() {
 	in.exited = true
 	if in.machine != nil && in.heap.Outlasted() {
-		in.AuditHere(0)
+		in.AuditHere(Moment{InCall: true})
 	}
 }

@@ -117,7 +117,7 @@ func (rec *record) auditFigures() *tree.Audit {
 		Overhead:    tree.Part{Bytes: t.InUse - rec.audit.likely - rec.memory.lentByMalloc, Certainty: tree.Estimated},
 		LargestFree: t.LargestFree, Gaps: t.GapBytes, Unexplained: rec.audit.unexplained,
 	}
-	if !rec.audit.compared {
+	if !rec.audit.compared || rec.audit.padded {
 		figures.Overhead.Certainty = tree.Unknown
 	}
 	if f := rec.fragmentation; f.gaps > 0 {

@@ -18,6 +18,8 @@ import (
 type Books struct {
 	// Walk visits the chunks. It may be called more than once, and with nil.
 	Walk func(visit func(heapwalk.Chunk)) (heapwalk.Totals, error)
+	// Allocator names the one whose records must be there, or is "".
+	Allocator string
 	// Layered says that blocks may lie inside chunks, or come from elsewhere.
 	Layered bool
 	// Padded says that a block may take up only a part of its chunk.
@@ -40,8 +42,10 @@ type audit struct {
 	// compared says that the samples are the allocator's own blocks, so that the rest has
 	// meaning. complete says that every chunk in use should be a block of the program.
 	compared, complete bool
-	// likely is the size of the blocks, as far as their chunks tell.
+	// likely is the size of the blocks, as far as their chunks tell. padded says that it is too
+	// high, since a wrapper asks for more than the program does.
 	likely int64
+	padded bool
 	// unexplained is the part of that for which no sample stands.
 	unexplained int64
 }
@@ -102,6 +106,15 @@ func (h *Heap) SkipAudit(reason string, stackLeak int64) {
 		rec.audit = &audit{failed: reason, stackLeak: stackLeak}
 	}
 	h.watchForChange()
+}
+
+// NoteStackOverflow says that the stack pointer has been seen beyond the end of the stack.
+func (h *Heap) NoteStackOverflow() {
+	h.ledger.mu.Lock()
+	defer h.ledger.unlock()
+	for _, rec := range h.records {
+		rec.recording.findings.stackOverflow = true
+	}
 }
 
 // watchForChange has the next allocation reported, so that the audit then lapses.
@@ -172,6 +185,9 @@ func (rec *record) noteFailedWalk(err error, books Books) string {
 		return "the memory could not be read: " + err.Error()
 	case !rec.heap.used:
 		return "the allocator has not been called"
+	case books.Allocator != "" && !books.Layered:
+		return books.Allocator + "'s records were not found: they have been overwritten, as by an overrun or an overflow of the stack, " +
+			"or are laid out in a way that is not known"
 	}
 	return NotWalkable
 }
@@ -181,7 +197,10 @@ const NotWalkable = "the allocator is not dlmalloc or emmalloc, whose chunks can
 
 // settle corrects the record by a comparison, and fills in the result.
 func (rec *record) settle(c *comparison, result *audit) {
-	result.compared, result.likely = c.strays == 0 || !c.books.Layered && !c.foreign, c.likely
+	// A few samples that agree do not show that a second allocator has no blocks.
+	allAgree := c.strays == 0 && (c.widest == Exact || len(c.blocks) >= fewSamples)
+	result.compared, result.likely = allAgree || !c.books.Layered && !c.foreign, c.likely
+	result.padded = c.padded
 	rec.pinnedAtAudit = c.pinned(result.totals)
 	if !rec.memory.layout.Prefilled { // or else the samples took the first blocks for free space
 		rec.fragmentation.fillIn(result.totals)
@@ -261,4 +280,13 @@ func (rec *record) unexplained(c *comparison) int64 {
 		return shortfall
 	}
 	return 0
+}
+
+// auditedLive returns the size of the blocks that the samples are drawn from, if an audit tells it.
+func (rec *record) auditedLive() (bytes float64, known bool) {
+	a := rec.audit
+	if a == nil || !a.complete || !a.compared || a.padded || a.unexplained > 0 {
+		return 0, false
+	}
+	return float64(a.likely), true
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/heapsample/heapsample/internal/filter"
 )
 
 // Auto is the interval that tunes itself. It starts by recording every block, and widens
@@ -66,49 +68,68 @@ func (l *Ledger) Widen(to int64) {
 // thinning is what a record keeps in order to thin its early samples.
 //
 // Those that stay live can fill the free filter, and then the frees of other blocks leave
-// the guest for nothing. Each time that has cost about a millisecond, the finest samples
-// are drawn again at a wider interval. A heap in which they cost nothing keeps them all.
+// the guest for nothing. Each time that has cost about a millisecond, the samples that were
+// in the way are drawn again at a wider interval. Those that cost nothing are all kept.
 type thinning struct {
-	// needlessFrees counts the frees that found no sample, since the last time.
+	// own is the free filter as it would be with no other record. It is empty unless the record thins.
+	own filter.Filter
+	// needlessFrees counts the frees that got through own and found no sample, since the last
+	// time. inTheWay has a bit for each of their slots, and is nil if there were none.
 	needlessFrees int
-	// finest is 0, or the interval to which the samples were last thinned.
-	finest interval
+	inTheWay      *[filter.Slots / 64]uint64
+	// patience doubles the wait each time that there was nothing to thin.
+	patience uint
 }
 
 const needlessFreesAllowed = 10_000
 
-// thins reports whether the record may have samples to thin. A watcher has been told of
+// thins reports whether the record's samples may be thinned. A watcher has been told of
 // each, and a collector's wait for its verdict.
 func (rec *record) thins() bool {
 	r := rec.recording
-	return r.options.Interval == Auto && rec.finest < r.rate() && r.options.Watch == nil && rec.memory.layout.Deaths == Freed
+	return r.options.Interval == Auto && r.options.Watch == nil && rec.memory.layout.Deaths == Freed
 }
 
-// noteNeedlessFree counts a free that found no sample, and thins if that is due.
-func (rec *record) noteNeedlessFree(rng *rand.Rand) {
+// noteFree counts a free if it left the guest because of another block's sample, and thins if that is due.
+func (rec *record) noteFree(address uint64, rng *rand.Rand) {
+	slot := filter.Slot(address)
+	if !rec.own.Has(slot) || rec.live.at(address) != nil {
+		return
+	}
+	if rec.inTheWay == nil {
+		rec.inTheWay = new([filter.Slots / 64]uint64)
+	}
+	rec.inTheWay[slot/64] |= 1 << (slot % 64)
 	rec.needlessFrees++
-	if rec.needlessFrees == needlessFreesAllowed {
-		rec.needlessFrees, rec.finest = 0, min(max(2*rec.finest, stages[1].interval), rec.recording.rate())
-		rec.thin(rec.finest, rng)
+	if rec.needlessFrees >= needlessFreesAllowed<<rec.patience {
+		rec.thin(rng)
+		rec.needlessFrees, rec.inTheWay = 0, nil
 	}
 }
 
-// thin draws the live samples again as if at that interval, where theirs was finer. To drop
-// points of a Poisson process at random leaves a sparser one, so nothing is biased.
-func (rec *record) thin(to interval, rng *rand.Rand) {
+// thin draws the samples that were in the way again, each at twice its interval, up to the
+// present one. A sample that stays gains what the others lose on average, so nothing is
+// biased, however they were chosen.
+func (rec *record) thin(rng *rand.Rand) {
 	r := rec.recording
 	var addresses []uint64
 	for address, s := range rec.live.all() {
-		if r.intervalOf(&s) < to {
+		if slot := filter.Slot(address); rec.inTheWay[slot/64]>>(slot%64)&1 != 0 && r.intervalOf(&s) < r.rate() {
 			addresses = append(addresses, address)
 		}
+	}
+	rec.patience++
+	if len(addresses) > 0 {
+		rec.patience = 0
 	}
 	slices.Sort(addresses) // so that a seed gives the same samples
 	for _, address := range addresses {
 		var s sample
 		rec.take(address, &s)
 		rec.reweigh(&s, died)
-		kept := to.chance(s.size, 0.5) / r.intervalOf(&s).chance(s.size, 0.5)
+		from := r.intervalOf(&s)
+		to := min(max(2*from, stages[1].interval), r.rate())
+		kept := to.chance(s.size, 0.5) / from.chance(s.size, 0.5)
 		for half := range s.halves {
 			s.halves[half] = s.halves[half] && rng.Float64() < kept
 		}

@@ -16,7 +16,8 @@ type findings struct {
 	freed, resized corrections
 	corrupt        *heapwalk.CorruptError
 	// overrun is the stack of the block before the corruption, if that is sampled.
-	overrun []*stack.Site
+	overrun       []*stack.Site
+	stackOverflow bool
 
 	// These are filled in for a snapshot. missed is the size of the blocks that nothing
 	// explains, taken is what was taken by an sbrk that no probe saw, and gaps is the true
@@ -69,6 +70,10 @@ func (f *findings) warnings(p *tree.Profile, names *namer) (warnings []string) {
 			return frames[len(frames)-1].Name
 		}
 		return "the host"
+	}
+	if f.stackOverflow {
+		warn("the stack has overflowed, which traps or overwrites static data; look for deep recursion, large local arrays or calls that " +
+			"do not restore the stack pointer, or link with a larger stack (-z stack-size=N, or Emscripten's -sSTACK_SIZE)")
 	}
 	if f.corrupt != nil {
 		suspect := "some block may have been overrun, or used after it was freed"

@@ -146,7 +146,7 @@ func (t *Thread) EndMove(address uint64, by Mover, failed bool, count int64) {
 		case failed:
 			s.mover = 0
 		default:
-			c.newborns.died(address, count)
+			c.noteDeath(address, count)
 			c.record.free(address)
 		}
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
@@ -35,6 +36,9 @@ type moments struct {
 
 	// failure is nil until a request fails.
 	failure *failure
+	// refused counts the program's requests that failed, and refusedGrowths the growths that
+	// an allocator tried, of which there may be several for one request.
+	refused, refusedGrowths int64
 }
 
 type failure struct {
@@ -43,7 +47,7 @@ type failure struct {
 	stack []*stack.Site
 	// occupied is that of moments at the time.
 	occupied int64
-	// count is of all the failures.
+	// count is of all the failed requests.
 	count int64
 	// audit is of that moment, and may be nil.
 	audit *tree.Audit
@@ -131,15 +135,11 @@ func (m *moments) peak(b *bucket) tree.Estimate {
 // probe for a huge block nor a retry after cleaning up hides the real one. A
 // failed allocation says more than the failed growth inside it.
 func (m *moments) fail(size uint64, grow bool, sites []*stack.Site, audit *tree.Audit) {
-	old := m.failure
-	if old == nil {
-		old = &failure{occupied: -1}
-	}
-	old.count++
-	if m.occupied > old.occupied || (m.occupied == old.occupied && old.grow && !grow) {
-		m.failure = &failure{size, grow, slices.Clone(sites), m.occupied, old.count, audit}
+	if old := m.failure; old == nil || m.occupied > old.occupied || (m.occupied == old.occupied && old.grow && !grow) {
+		m.failure = &failure{size: size, grow: grow, stack: slices.Clone(sites), occupied: m.occupied, audit: audit}
 		m.epochs[atFailure]++
 	}
+	m.failure.count = cmp.Or(m.refused, m.refusedGrowths)
 }
 
 // Fail notes that an allocation or a growth of that size was refused.
@@ -149,6 +149,11 @@ func (t *Thread) Fail(size uint64, grow bool, trace *stack.Trace) {
 	t.heap.unpark()
 	for _, rec := range t.heap.records {
 		r := rec.recording
+		if grow && trace.InAllocator {
+			r.moments.refusedGrowths++
+		} else {
+			r.moments.refused++
+		}
 		r.moments.fail(size, grow, r.shorten(trace), rec.auditFigures())
 		r.sawRefusal = r.sawRefusal || !grow
 	}

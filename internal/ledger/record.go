@@ -122,6 +122,9 @@ func (rec *record) tellFilter(address uint64, delta int32) {
 	if rec.recording.interval != Exact {
 		rec.heap.filter.Add(filter.Slot(address), delta)
 	}
+	if rec.thins() {
+		rec.own.Add(filter.Slot(address), delta)
+	}
 }
 
 // The signs of a change.

@@ -53,6 +53,7 @@ type Recording struct {
 	frozenSites map[string]*stack.Site
 	findings    findings
 	moments     moments
+	churn       Churn
 	timeline    *timeline // nil unless asked for
 	labels      labelLimiter
 

@@ -96,8 +96,10 @@ type hit struct {
 func (c *countdown) add(t *Thread, a *Allocation, drawnAt interval, origin *Origin) {
 	rec, to := c.record, c.bucket(t, origin)
 	rec.add(a, drawnAt, to, c.rng)
-	if rec.recording.options.IncludeFreed && rec.memory.layout.Deaths == Freed {
-		c.newborns.add(newborn{a.Address, a.End, to, drawnAt.weigh(a.Size, 1)})
+	if r := rec.recording; (r.options.IncludeFreed || r.options.Interval == Auto) && rec.memory.layout.Deaths == Freed {
+		weight := drawnAt.weigh(a.Size, 1)
+		c.newborns.add(newborn{a.Address, a.End, to, weight})
+		r.churn.Blocks += weight.Objects
 	}
 }
 

@@ -48,18 +48,44 @@ func (n *newborns) expire(count int64) {
 	}
 }
 
-// died notes that the thread frees a block when its count is that.
-func (n *newborns) died(address uint64, count int64) {
+// died notes that the thread frees a block when its count is that. It returns the block's
+// weight if it was a temporary sample.
+func (n *newborns) died(address uint64, count int64) (weight tree.Estimate) {
 	if *n.countOf(address) == 0 {
-		return
+		return weight
 	}
 	n.expire(count)
 	for i := len(n.list) - 1; i >= n.first; i-- {
 		if b := &n.list[i]; b.address == address {
-			change(&b.bucket.temporary, b.weight)
+			weight = b.weight
+			change(&b.bucket.temporary, weight)
 			n.list = slices.Delete(n.list, i, i+1)
 			*n.countOf(address)--
-			return
+			break
 		}
+	}
+	return weight
+}
+
+// Churn sums up the temporary view. An Auto recording has it even without IncludeFreed.
+type Churn struct {
+	// Temporary is the view's total, and Blocks counts all that were allocated.
+	Temporary tree.Estimate
+	Blocks    float64
+}
+
+// Churn is zero unless the interval is Auto.
+func (r *Recording) Churn() Churn {
+	r.ledger.mu.Lock()
+	defer r.ledger.unlock()
+	if r.options.Interval != Auto {
+		return Churn{}
+	}
+	return r.churn
+}
+
+func (c *countdown) noteDeath(address uint64, count int64) {
+	if weight := c.newborns.died(address, count); weight.Samples > 0 {
+		change(&c.record.recording.churn.Temporary, weight)
 	}
 }

@@ -164,10 +164,8 @@ func (t *Thread) free(address uint64, count int64) {
 		return
 	}
 	for _, c := range t.countdowns {
-		c.newborns.died(address, count)
-		if c.record.thins() && c.record.live.at(address) == nil {
-			c.record.noteNeedlessFree(c.rng)
-		}
+		c.noteDeath(address, count)
+		c.record.noteFree(address, c.rng)
 	}
 	t.heap.free(address)
 }

@@ -14,6 +14,8 @@ import (
 const (
 	// fewSamples is the number below which an error bar is itself unreliable.
 	fewSamples = 10
+	// nearlyEmpty is the size of a heap that holds no more than what a C library keeps for itself.
+	nearlyEmpty = 1 << 10
 	// devToolsDepth is the deepest tree that DevTools is known to load.
 	devToolsDepth = 2000
 )
@@ -24,6 +26,10 @@ type facts struct {
 	sawAllocation, sawRefusal, late  bool
 	noInstance, allClosed            string // the host's advice
 	ofLabels                         []string
+
+	// auditedLive is the size of the live heap by its chunks, unless anyUnaudited is set.
+	auditedLive  float64
+	anyUnaudited bool
 
 	// anyCollected says that some heap is garbage-collected, anyEnded that a collection
 	// of one has ended, and anyStale that one has changed since.
@@ -43,6 +49,8 @@ func (r *Recording) facts() facts {
 	}
 	for rec := range r.records {
 		f.late = f.late || rec.late
+		live, known := rec.auditedLive()
+		f.auditedLive, f.anyUnaudited = f.auditedLive+live, f.anyUnaudited || !known
 		f.anyCollected = f.anyCollected || rec.memory.layout.Deaths == Collected
 		f.anyEnded = f.anyEnded || rec.ended
 		f.anyStale = f.anyStale || rec.stale()
@@ -56,7 +64,7 @@ func (r *Recording) facts() facts {
 func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 	var warnings []string
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	total := p.Root.Total()
+	total, audited := p.Root.Total(), p.View == tree.Live && !f.anyUnaudited
 	switch {
 	case f.heaps+f.retiredHeaps == 0:
 		warn("no instance was seen, so the profile is empty; %s", f.noInstance)
@@ -71,8 +79,13 @@ func (f facts) warnings(p *tree.Profile, overlap int, deepest int) []string {
 	case !f.sawAllocation:
 		warn("the allocator was never called, so the profile is empty; if the program does allocate, it has another allocator")
 	case p.View == tree.Pinned: // its true total is known, and is checked
-	case p.Interval != Exact && total.Samples < fewSamples && total.Bytes < fewSamples*float64(p.Interval):
+	case p.Interval == Exact, audited && f.auditedLive <= nearlyEmpty:
+	case total.Samples < fewSamples && total.Bytes < fewSamples*float64(p.Interval):
 		warn("too few samples (%d) to trust the figures or their error; try --interval %s", total.Samples, suggest(total, p.Interval))
+	case audited && 2*total.Bytes+nearlyEmpty < f.auditedLive:
+		// Under Auto the early samples may be many, though the later blocks have none.
+		warn("too few samples to show where most of the live heap is, which the audit puts at about %s; try --interval %s",
+			amount(f.auditedLive), suggest(tree.Estimate{Bytes: f.auditedLive, Samples: 1}, Exact))
 	}
 	if warning := f.aboutCollections(p.View); warning != "" {
 		warn("%s", warning)

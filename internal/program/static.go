@@ -48,3 +48,17 @@ func staticPart(m *wasmbin.Module, prefilled bool) tree.Part {
 	}
 	return part
 }
+
+// StackFloor returns an address that a stack which begins at top cannot reach without
+// overflowing: the end of the data below it, or else 0.
+func (p *Program) StackFloor(top int64) (floor int64) {
+	if p.prefilled || p.Memory.Suspends { // the data has the stack itself, or may have those of fibers
+		return 0
+	}
+	for _, s := range p.Module.Data {
+		if end := int64(s.Address) + int64(len(s.Bytes)); s.Placed && end < top {
+			floor = max(floor, end)
+		}
+	}
+	return floor
+}

@@ -62,6 +62,12 @@ func AccountNotes(a *tree.Account) (notes []string) {
 	return notes
 }
 
+// auditedWhole reports whether the audit's blocks are the whole of the live heap. A second
+// heap's chunks may be among them, or beside them.
+func auditedWhole(a *tree.Account) bool {
+	return a.Audit != nil && a.Audit.Overhead.Certainty != tree.Unknown && a.Unaudited == "" && a.Objects == nil
+}
+
 func auditNotes(account *tree.Account) []string {
 	a := account.Audit
 	blocks := countOf(a.Blocks, "block")
@@ -69,14 +75,12 @@ func auditNotes(account *tree.Account) []string {
 		blocks = fmt.Sprintf("%d of them in %s", a.BlockBytes, blocks)
 	}
 	text := fmt.Sprintf("audited: %s has %s in use (%d bytes, %s)", Text(a.Allocator), size(a.InUse), a.InUse, blocks)
-	ownBlocks := a.Overhead.Certainty != tree.Unknown
-	if ownBlocks {
+	if a.Overhead.Certainty != tree.Unknown {
 		text += fmt.Sprintf(", with %s of headers and padding (%s)", size(a.Overhead.Bytes), Text(string(a.Overhead.Certainty)))
 	}
 	free := fmt.Sprintf("audited: %s is free (%d bytes), and its largest piece is %s", size(a.Free), a.Free, size(min(a.LargestFree, a.Free)))
 	untaken := account.Size - account.Static.Bytes - account.Outside.Bytes - a.InUse - a.Free
-	// A second heap's chunks may be among the allocator's blocks, or beside them.
-	whole := ownBlocks && account.Unaudited == "" && account.Objects == nil
+	whole := auditedWhole(account)
 	if whole && untaken > account.Size/20 {
 		free += fmt.Sprintf("; the allocator has yet to take the other %s", size(untaken))
 	}
@@ -86,6 +90,8 @@ func auditNotes(account *tree.Account) []string {
 		notes = append(notes, "audited: so the samples read high, and the live heap is about "+asked)
 	case whole && account.Live.Certainty == tree.Unknown:
 		notes = append(notes, "audited: so the live heap is about "+asked)
+	case whole && 2*account.Live.Bytes+1<<10 < a.InUse-a.Overhead.Bytes:
+		notes = append(notes, "audited: so the samples read low, and the live heap is about "+asked)
 	}
 	if a.Unexplained > 0 {
 		notes = append(notes, fmt.Sprintf("audited: about %s of the live heap (%d bytes) has no stack, and is in no view", size(a.Unexplained), a.Unexplained))

@@ -22,6 +22,9 @@ func PrecisionOf(p *tree.Profile) Precision {
 	precision := Precision{p.WidestInterval(), math.Inf(1)}
 	if p.View == tree.Live && p.Memory != nil {
 		precision.most = roomForHeap(p.Memory, tree.Exact)
+		if auditedWhole(p.Memory) {
+			precision.most = min(precision.most, float64(max(p.Memory.Audit.BlockBytes, p.Memory.Live.Bytes)))
+		}
 	}
 	return precision
 }
@@ -42,20 +45,27 @@ func roomForHeap(a *tree.Account, trusted ...tree.Certainty) float64 {
 func (p Precision) Bounds(e tree.Estimate) (low, high float64, even bool) {
 	low, high = e.Bounds(p.interval)
 	even = math.Abs((high-e.Bytes)-(e.Bytes-low)) < 0.5 && math.Abs(high-low-4*e.StdErr()) < 1
-	if !even && low < p.most {
+	if !even && low <= p.most {
 		high = min(high, p.most)
 	}
 	return low, high, even
 }
 
 // Amount prints bytes with their 95% interval, as in "12.3 MiB ± 1.1 MiB" or, where
-// that is lopsided, "2.0 MiB (0.4 to 5.2 MiB)". An exact figure has neither.
+// that is lopsided, "2.0 MiB (0.4 to 5.2 MiB)". An exact figure has neither, and a range
+// too narrow to print is given by its longer side.
 func (p Precision) Amount(e tree.Estimate) string {
 	low, high, even := p.Bounds(e)
-	if even {
+	switch text := bytesize.Format(e.Bytes); {
+	case even:
 		return Amount(e)
+	case high-low < 0.5:
+		return text
+	case bytesize.Format(low) == bytesize.Format(high):
+		return text + " ± " + bytesize.Format(max(high-e.Bytes, e.Bytes-low))
+	default:
+		return fmt.Sprintf("%s (%s)", text, Units{}.span(low, high))
 	}
-	return fmt.Sprintf("%s (%s)", bytesize.Format(e.Bytes), Units{}.span(low, high))
 }
 
 // cell is the interval alone, for a table. A function that asked for nothing that
@@ -64,6 +74,9 @@ func (p Precision) cell(u Units, e tree.Estimate) (text string, isRange bool) {
 	low, high, even := p.Bounds(e)
 	if even || e.Bytes == 0 {
 		return u.margin(e), false
+	}
+	if u.size(low) == u.size(high) {
+		return u.size(max(high-e.Bytes, e.Bytes-low)), false
 	}
 	return u.span(low, high), true
 }

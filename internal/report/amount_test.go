@@ -155,3 +155,20 @@ func TestNoImpossibleFigureWithoutAWord(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAuditBoundsTheLiveHeap(t *testing.T) {
+	for blockBytes, want := range map[int64]string{0: "0 B live", 2048: "0 B (0 to 2.0 KiB) live", 8 << 20: "0 B (0 to 3.0 MiB) live"} {
+		audit := &tree.Audit{BlockBytes: blockBytes, Overhead: tree.Part{Certainty: tree.Estimated}}
+		p := &tree.Profile{Root: &tree.Node{}, View: tree.Live, Interval: 1 << 20, Memory: &tree.Account{Size: 16 << 20, Audit: audit}}
+		if got := Headline(p); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestARangeTooNarrowToPrint(t *testing.T) {
+	p := &tree.Profile{Root: &tree.Node{Self: tree.Estimate{Bytes: 2 << 20, Objects: 1, Samples: 1}}, View: tree.Live, Interval: 1 << 10}
+	if got, want := Headline(p), "2.0 MiB ± 4.0 KiB live"; !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

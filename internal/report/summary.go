@@ -24,6 +24,9 @@ type Summary struct {
 	Files []File
 	// Peak, if there is one, is shown when the main profile is far below it.
 	Peak *tree.Profile
+	// Temporary is the total of that view, among so many Blocks in all. It is shown if it is many of them.
+	Temporary tree.Estimate
+	Blocks    float64
 	// Timeline is the path of the timeline, if one was written.
 	Timeline string
 }
@@ -32,6 +35,8 @@ const (
 	prefix       = "heapsample: "
 	topSites     = 5
 	failedFrames = 8
+	// manyTemporary is how many blocks it takes for their cost to be worth a line.
+	manyTemporary = 100_000
 )
 
 // Headline gives a profile's total in one line.
@@ -91,6 +96,10 @@ func (s Summary) Profiles() (profiles []*tree.Profile) {
 func (s Summary) PrintNextSteps(w io.Writer) {
 	if s.Peak != nil && s.Peak.Root.Total().Bytes > 2*s.Files[0].Profile.Root.Total().Bytes {
 		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", WithExcess(Headline(s.Peak), s.Peak))
+	}
+	if t := s.Temporary; t.Objects >= manyTemporary && 4*t.Objects >= s.Blocks {
+		fmt.Fprintf(w, "heapsample: about %.0f thousand blocks (%s), %.0f%% of all, were freed almost at once; see them with --view temporary\n",
+			t.Objects/1000, bytesize.Format(t.Bytes), 100*t.Objects/s.Blocks)
 	}
 	s.printPaths(w)
 }

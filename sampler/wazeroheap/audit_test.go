@@ -215,6 +215,46 @@ func TestStackLeak(t *testing.T) {
 	})
 }
 
+func TestStackOverflow(t *testing.T) {
+	// The first goes below zero, and the second into the module's data. Each has 64 KiB.
+	for build, steps := range map[string]uint64{"wasi": 5000, "emmalloc": 4460} {
+		a := puzzle(t, build, exact)
+		call(a.module, "steps", 4000)
+		expectNoAlarm(t, a.audit(tree.Live))
+		call(a.module, "steps", steps-4000)
+		must(0, a.Audit(a.module, wazeroheap.InCall))
+		expectWarning(t, view(a.recording, tree.Live), "the stack has overflowed")
+	}
+}
+
+func TestOverwrittenRecordsAreNotTakenForAnotherAllocator(t *testing.T) {
+	for build, allocator := range map[string]string{"wasi": "dlmalloc", "emmalloc": "emmalloc"} {
+		a := puzzle(t, build, exact)
+		call(a.module, "tidy")
+		a.module.Memory().Write(0, make([]byte, 64<<10))
+		if got := a.audit(tree.Live).Memory.Unaudited; !strings.HasPrefix(got, allocator+"'s records were not found: they have been overwritten") {
+			t.Errorf("%s: got %q", build, got)
+		}
+	}
+}
+
+func TestTheAuditSaysWhetherTheSamplesAreTooFew(t *testing.T) {
+	r := newRig(t, wazero.NewRuntimeConfig(), "reactor")
+	a := r.record(t, sampledAt(1<<30, 1))
+	call(a.module, "keep", 1000, 100)
+	expectWarning(t, a.audit(tree.Live), "too few samples (0)")
+	call(a.module, "drop")
+	expect(t, a.audit(tree.Live).Warnings, nil)
+	a.end()
+
+	// The first blocks are all sampled, and say nothing of those that come 700 MB later.
+	a = r.record(t, sampledAt(sampler.Auto, 1))
+	call(a.module, "keep", 100, 8)
+	call(a.module, "loop", 5_000_000)
+	call(a.module, "keep", 100, 200)
+	expectWarning(t, a.audit(tree.Live), "too few samples to show where most of the live heap is")
+}
+
 func TestCorruptHeap(t *testing.T) {
 	for _, build := range []string{"wasi", "emmalloc"} {
 		a := puzzle(t, build, exact)
@@ -235,6 +275,13 @@ func TestFailedRequestIsAudited(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	expect(t, a.audit(tree.Live).Memory.Audit.Blocks, 0)
+}
+
+func TestAFailedRequestCountsOnce(t *testing.T) {
+	a := heapRig(t, wazero.NewRuntimeConfig().WithMemoryLimitPages(256), "puzzles-wasi").record(t, exact)
+	call(a.module, "exhaust")
+	call(a.module, "exhaust")
+	expect(t, view(a.recording, tree.Live).Failure.Count, 2) // though each has had a growth refused
 }
 
 func TestExitIsAudited(t *testing.T) {
