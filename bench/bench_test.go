@@ -68,7 +68,7 @@ func TestComparisonPrintsBothFormats(t *testing.T) {
 			errs[strings.TrimPrefix(result.Name.String(), "Heapsample/workload=short/mode=")], _ = result.Value("%error")
 		}
 	}
-	if len(errs) != 6 || errs["exact"] != 0 || errs["listener-all"] != 0 || errs["512k"] == 0 {
+	if len(errs) != 7 || errs["exact"] != 0 || errs["listener-all"] != 0 || errs["512k"] == 0 {
 		t.Errorf("the errors are %v", errs)
 	}
 }

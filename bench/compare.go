@@ -32,6 +32,7 @@ var modes = []mode{
 	{name: "auto", interval: sampler.Auto, fewer: 4},
 	{name: "32k", interval: 32 << 10, fewer: 4},
 	{name: "exact", interval: sampler.Exact, fewer: slow},
+	{name: "listener-empty", every: never, fewer: slow},
 	{name: "listener-19th", every: 19, fewer: slow},
 	{name: "listener-all", every: 1, fewer: slow},
 }
@@ -89,12 +90,12 @@ func (s settings) share(fewer int) int { return (s.pairs + fewer - 1) / fewer }
 
 // compare measures a workload in every mode.
 func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
-	var plain, probed, listened *contender
+	var plain, probed, listened, empty *contender
 	for _, c := range []struct {
 		to       **contender
 		probes   bool
 		listener *listener
-	}{{&plain, false, nil}, {&probed, true, nil}, {&listened, false, &listener{every: 1}}} {
+	}{{&plain, false, nil}, {&probed, true, nil}, {&listened, false, &listener{every: 1}}, {&empty, false, &listener{every: never}}} {
 		var err error
 		if *c.to, err = s.compile(ctx, w, c.probes, c.listener); err != nil {
 			return nil, err
@@ -115,7 +116,9 @@ func (s settings) compare(ctx context.Context, w workload) ([]row, error) {
 	var rows []row
 	for _, m := range s.chosenModes() {
 		c := probed
-		if m.every > 0 {
+		if m.every == never {
+			c = empty
+		} else if m.every > 0 {
 			c, listened.listener.every = listened, m.every
 		}
 		if m.every == 0 || truth > 0 {
@@ -155,7 +158,7 @@ func (s settings) compareMode(end time.Time, m mode, plain, c *contender, truth 
 				return 0, err
 			}
 			total = p.Root.Total().Bytes
-		} else if c.listener != nil {
+		} else if m.every > 0 {
 			total = float64(c.listener.total)
 		}
 		squares += (total/truth - 1) * (total/truth - 1)

@@ -54,7 +54,7 @@ func (s settings) countInstructions(ctx context.Context, out io.Writer, chosen [
 }
 
 func (s settings) compileFor(ctx context.Context, w workload, m mode) (*contender, error) {
-	if m.every > 0 {
+	if m.every != 0 {
 		return s.compile(ctx, w, false, &listener{every: m.every})
 	}
 	return s.compile(ctx, w, m != unprofiled, nil)

@@ -25,6 +25,10 @@ type listener struct {
 	count
 }
 
+// never is a value of every. The listener then hears only of allocations, and does nothing. That is
+// what wazero charges for leaving the guest once for each block, as exact mode must.
+const never = -1
+
 // A count is in bytes, but for blocks.
 type count struct{ total, live, peak, blocksEver int64 }
 
@@ -58,11 +62,21 @@ func (l *listener) NewFunctionListener(def api.FunctionDefinition) experimental.
 	if at := strings.LastIndex(name, "__rust_"); at >= 0 {
 		name = name[at:]
 	}
-	if s, ok := signatures[name]; ok {
+	switch s, ok := signatures[name]; {
+	case ok && l.every != never:
 		return &hook{l, s}
+	case s.size > 0:
+		return emptyHook{}
 	}
 	return nil
 }
+
+type emptyHook struct{}
+
+func (emptyHook) Before(context.Context, api.Module, api.FunctionDefinition, []uint64, experimental.StackIterator) {
+}
+func (emptyHook) After(context.Context, api.Module, api.FunctionDefinition, []uint64) {}
+func (emptyHook) Abort(context.Context, api.Module, api.FunctionDefinition, error)    {}
 
 type hook struct {
 	*listener
