@@ -47,7 +47,7 @@ func (t *Thread) allocPlainly(a *Allocation, origin *Origin) bool {
 	*s = sample{}
 	s.bucket, s.size, s.ordinal, s.halves[0] = to, a.Size, r.lastOrdinal, true
 	h.setMark(filter.Slot(a.Address), true)
-	weight := interval(Exact).weigh(a.Size, 1)
+	weight := tree.Estimate{Bytes: float64(a.Size), Objects: 1, Samples: 1}
 	changeExactly(&to.total, weight)
 	rec.countPlainly(to, a.Size, born)
 	if r.options.IncludeFreed {

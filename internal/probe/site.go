@@ -44,7 +44,8 @@ func (s *site) start() int {
 	if s.Role != allocator.Free || !ok || s.before[s.Func] != nil || s.after[s.Func] != nil || s.inserted[s.Func] != nil {
 		return first
 	}
-	for in.Next() && in.Op == wasmbin.Block {
+	for more := in.Next(); more && in.Op == wasmbin.Block; {
+		more = in.Next()
 	}
 	if in.Op == wasmbin.LocalGet && uint32(in.A) == ptr && in.Next() && in.Op == wasmbin.I32Eqz && in.Next() && in.Op == wasmbin.BrIf {
 		return in.End

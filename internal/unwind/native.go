@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"unsafe"
 
+	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 )
 
@@ -64,6 +65,11 @@ func (l *layout) open(frames experimental.StackIterator) (nativeStack, bool) {
 	}
 	l.methods = value.methods
 	return nativeStack{l, unsafe.Add(value.pointer, -int(l.iterator))}, true
+}
+
+// Address returns a number that no other module has while this one lives.
+func Address(module api.Module) uintptr {
+	return (*struct{ methods, pointer uintptr })(unsafe.Pointer(&module)).pointer
 }
 
 func field[T any](s nativeStack, offset uintptr) *T { return (*T)(unsafe.Add(s.engine, offset)) }

@@ -13,7 +13,7 @@ import (
 type Global struct {
 	// word is where compiled code keeps the value, or nil if that is not known. It lies in
 	// a small block of plain bytes, which leads nowhere.
-	word   []byte
+	word   *[8]byte
 	module Weak[api.Module]
 	name   string
 }
@@ -29,7 +29,7 @@ func FindGlobal(module api.Module, name string) *Global {
 }
 
 // findWord finds where a global is kept by giving it a value that stands out.
-func findWord(context []byte, global api.MutableGlobal) []byte {
+func findWord(context []byte, global api.MutableGlobal) *[8]byte {
 	const marker, other = 0xc0ffee_5a17_b10c_4d, 0x1234_5678_9abc_def0
 	defer global.Set(global.Get())
 	global.Set(marker)
@@ -42,14 +42,18 @@ func findWord(context []byte, global api.MutableGlobal) []byte {
 	if binary.LittleEndian.Uint64(word) != other {
 		return nil
 	}
-	return word
+	return (*[8]byte)(word)
 }
 
 // Get returns the value.
 func (g *Global) Get() uint64 {
 	if g.word != nil {
-		return binary.LittleEndian.Uint64(g.word)
+		return binary.LittleEndian.Uint64(g.word[:])
 	}
+	return g.getByName()
+}
+
+func (g *Global) getByName() uint64 {
 	if module, ok := g.module.Value(); ok {
 		return module.ExportedGlobal(g.name).Get()
 	}
@@ -59,8 +63,14 @@ func (g *Global) Get() uint64 {
 // Set writes the value, as one aligned word.
 func (g *Global) Set(value uint64) {
 	if g.word != nil {
-		binary.LittleEndian.PutUint64(g.word, value)
-	} else if module, ok := g.module.Value(); ok {
+		binary.LittleEndian.PutUint64(g.word[:], value)
+	} else {
+		g.setByName(value)
+	}
+}
+
+func (g *Global) setByName(value uint64) {
+	if module, ok := g.module.Value(); ok {
 		module.ExportedGlobal(g.name).(api.MutableGlobal).Set(value)
 	}
 }

@@ -35,15 +35,6 @@ func (w Weak[T]) Value() (value T, ok bool) {
 	return reflect.NewAt(w.element, reflect.ValueOf(pointer).UnsafePointer()).Interface().(T), true
 }
 
-// Address returns a number that no other value has while this one lives, or 0 if it
-// is not a pointer.
-func Address(value any) uintptr {
-	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer {
-		return uintptr(v.UnsafePointer())
-	}
-	return 0
-}
-
 // field follows a path of fields through structs, pointers and interfaces. It returns the
 // zero Value if one is missing.
 func field(v reflect.Value, path ...string) reflect.Value {

@@ -8,7 +8,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/heapsample/heapsample/internal/probe"
-	"github.com/heapsample/heapsample/internal/wazeroref"
+	"github.com/heapsample/heapsample/internal/unwind"
 )
 
 // Context returns the context with which to compile [Profiler.Wasm] and to
@@ -17,10 +17,7 @@ import (
 // Function listeners that are already in ctx keep working, and so do other
 // profilers. A listener factory added later replaces them all, so call this last.
 func (p *Profiler) Context(ctx context.Context) context.Context {
-	return &listening{
-		Context:  context.WithValue(ctx, profilerKey{p.program.Probed.ID}, p),
-		profiler: p,
-	}
+	return &listening{Context: ctx, profiler: p}
 }
 
 // profilerKey finds the profiler for a rewritten module.
@@ -36,6 +33,9 @@ type listening struct {
 var factoryProbe = experimental.WithFunctionListenerFactory(context.Background(), factory{})
 
 func (c *listening) Value(key any) any {
+	if wanted, ok := key.(profilerKey); ok && wanted.id == c.profiler.program.Probed.ID {
+		return c.profiler
+	}
 	value := c.Context.Value(key)
 	if factoryProbe.Value(key) == nil {
 		return value
@@ -109,7 +109,7 @@ func (*eventListener) After(context.Context, api.Module, api.FunctionDefinition,
 func (*eventListener) Abort(context.Context, api.Module, api.FunctionDefinition, error) {}
 
 func (p *eventListener) Before(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, frames experimental.StackIterator) {
-	in, address := p.pool.last.Load(), wazeroref.Address(module)
+	in, address := p.pool.last.Load(), unwind.Address(module)
 	if in == nil || in.address != address {
 		in = instanceOf(module)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/heapsample/heapsample/internal/core"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/runtimes"
+	"github.com/heapsample/heapsample/internal/unwind"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/internal/wazeroref"
 )
@@ -51,7 +52,7 @@ func (p *Profiler) bind(module api.Module) {
 	p.pool.makeRoom()
 	probed := p.program.Probed
 	in := &instance{
-		profiler: p, weak: wazeroref.MakeWeak(module), address: wazeroref.Address(module),
+		profiler: p, weak: wazeroref.MakeWeak(module), address: unwind.Address(module),
 		allocated: wazeroref.FindGlobal(module, probed.Name(probe.Allocated)),
 		stacks:    newStacks(p, module),
 		call:      call{module: module},

@@ -10,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/heapsample/heapsample/internal/ledger"
-	"github.com/heapsample/heapsample/internal/wazeroref"
+	"github.com/heapsample/heapsample/internal/unwind"
 )
 
 // instances maps the address of an api.Module to its *instance, for all profilers: a
@@ -18,7 +18,7 @@ import (
 var instances sync.Map
 
 func instanceOf(module api.Module) *instance {
-	found, _ := instances.Load(wazeroref.Address(module))
+	found, _ := instances.Load(unwind.Address(module))
 	in, _ := found.(*instance)
 	return in
 }
