@@ -1,6 +1,9 @@
 package wazeroheap_test
 
 import (
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -49,4 +52,62 @@ func TestTheShortWayOfExactModeChangesNoView(t *testing.T) {
 			expect(t, got.Warnings, want.Warnings)
 		}
 	}
+}
+
+// The calls come at depths on both sides of what wazero's iterator lists, so that stacks are
+// remembered, recognised and replaced. Other recordings move the ledger between its two ways.
+func TestExactModeKeepsCountAsStacksLabelsAndRecordingsChange(t *testing.T) {
+	others := []sampler.Options{exact, {Interval: 256}, {Interval: sampler.Exact, Watch: func(tree.Event) {}}}
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		r, rng := newRig(t, engine, "reactor"), rand.New(rand.NewPCG(1, 2))
+		recording, module := must(r.Start(sampler.Options{Interval: sampler.Exact, IncludeFreed: true})), r.instance("")
+		var other *sampler.Recording
+		var ring [64]struct {
+			size  int64
+			label string
+		}
+		totalByDepth, peak := map[int]int64{}, int64(0)
+		live := func() (byLabel map[string]int64, sum int64) {
+			byLabel = map[string]int64{}
+			for _, block := range ring {
+				if block.size > 0 {
+					byLabel[block.label] += block.size
+					sum += block.size
+				}
+			}
+			return byLabel, sum
+		}
+		for range 1000 {
+			depth, count, name := rng.IntN(40), 1+rng.IntN(8), ""
+			if rng.IntN(3) == 0 {
+				name = strconv.Itoa(rng.IntN(3))
+			}
+			must(module.ExportedFunction("deep_loop").Call(labelled("call", name), uint64(depth), uint64(count)))
+			for i := range count {
+				ring[i].size, ring[i].label = int64(16+i*37%256), name
+				totalByDepth[depth+1] += ring[i].size
+			}
+			byLabel, sum := live()
+			peak = max(peak, sum)
+			switch chance := rng.IntN(20); {
+			case chance == 0 && other == nil:
+				other = must(r.Start(others[rng.IntN(len(others))]))
+			case chance < 3 && other != nil:
+				must(other.Stop())
+				other = nil
+			case chance == 3:
+				expect(t, bytesBy(view(recording, tree.Live), label("call")), byLabel)
+			}
+		}
+		got, total := map[int]int64{}, view(recording, tree.Total)
+		total.Root.Walk(func(path []*tree.Node) {
+			if n := path[len(path)-1]; n.Name == "loop" {
+				frames := slices.DeleteFunc(slices.Clone(path), func(n *tree.Node) bool { return n.Name != "deep_loop" })
+				got[len(frames)] += int64(n.Total().Bytes)
+			}
+		})
+		expect(t, got, totalByDepth)
+		expect(t, int64(view(recording, tree.Peak).Root.Total().Bytes), peak)
+		expect(t, total.Warnings, nil)
+	})
 }
