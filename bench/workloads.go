@@ -23,14 +23,14 @@ type workload struct {
 	// the empty one given.
 	args   []string
 	folder func(scratch string) (string, error)
-	// idle, unless it is nil, is arguments with which the command does almost nothing.
-	idle []string
+	// forWzprof says that wzprof can run it. It takes only commands, and fails on today's Go.
+	forWzprof bool
 	// setUp is not timed, and may be nil.
 	setUp, run func(g *guest)
 }
 
 var workloads = []workload{
-	{name: "slots", module: "slots", args: []string{"1000000"}, idle: []string{"0"}, run: runCommand},
+	{name: "slots", module: "slots", args: []string{"1000000"}, forWzprof: true, run: runCommand},
 	{name: "loop", module: "reactor", run: func(g *guest) { g.call("loop", 1_000_000) }},
 	{
 		name: "large-heap", module: "reactor",
@@ -41,7 +41,7 @@ var workloads = []workload{
 	{name: "two-threads", module: "threads", run: func(g *guest) { g.call("run", 2, 200_000) }},
 	{
 		name: "flite", module: "flite", folder: fliteText, run: runCommand,
-		args: []string{"-f", "/a.txt", "-o", "/a.wav"}, idle: []string{"-t", "a", "-o", "/a.wav"},
+		args: []string{"-f", "/a.txt", "-o", "/a.wav"}, forWzprof: true,
 	},
 	{name: "ruby", module: "ruby-debug", setUp: startRuby, run: runRuby},
 	{name: "dprint", module: "dprint", setUp: startDprint, run: runDprint},

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,7 +24,7 @@ var wzprofModes = []struct {
 }
 
 // compareWzprof sets wzprof, if it is on PATH, against the same unprofiled run as the other
-// modes. It runs only commands. Its wazero is older and slower, as its row with no profile shows.
+// modes. Its wazero is older and slower, as its row with no profile shows.
 func (s settings) compareWzprof(plain *contender, allowed *budget) ([]row, error) {
 	w := plain.workload
 	if !s.hasWzprof(w) {
@@ -47,16 +50,9 @@ func (s settings) compareWzprof(plain *contender, allowed *budget) ([]row, error
 		}
 		mount = []string{"-mount", dir + ":/"}
 	}
-	// A run's time is the difference from one that has nothing to do, so that compiling cancels.
 	with := func(flags []string) func() (time.Duration, error) {
 		return func() (time.Duration, error) {
-			command := slices.Concat(mount, flags, []string{module})
-			idle, err := timeWzprof(scratch, slices.Concat(command, w.idle))
-			if err != nil {
-				return 0, err
-			}
-			busy, err := timeWzprof(scratch, slices.Concat(command, w.args))
-			return busy - idle, err
+			return timeWzprof(scratch, slices.Concat(mount, flags, []string{module}, w.args))
 		}
 	}
 	var rows []row
@@ -74,15 +70,34 @@ func (s settings) compareWzprof(plain *contender, allowed *budget) ([]row, error
 
 func (settings) hasWzprof(w workload) bool {
 	_, absent := exec.LookPath("wzprof")
-	return absent == nil && w.idle != nil
+	return absent == nil && w.forWzprof
 }
 
+// timeWzprof times what lies between two lines of wzprof's log. So as in the other modes, neither
+// compiling nor writing the file counts. Instantiating the guest does, and naming its frames.
 func timeWzprof(folder string, args []string) (time.Duration, error) {
-	command := exec.Command("wzprof", args...)
-	command.Dir = folder
-	start := time.Now()
-	if output, err := command.CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("wzprof: %w: %.200s; build it at commit f6ad619, or take it off PATH", err, output)
+	var log wzprofLog
+	var stderr bytes.Buffer
+	command := exec.Command("wzprof", append([]string{"-verbose"}, args...)...)
+	command.Dir, command.Stdout, command.Stderr = folder, &log, &stderr
+	if err := command.Run(); err != nil {
+		return 0, fmt.Errorf("wzprof: %w: %.200s; its commit f6ad619 is known to work, or take it off PATH", err, &stderr)
 	}
-	return time.Since(start), nil
+	if log.start.IsZero() {
+		return 0, errors.New("wzprof did not log the guest's start; its commit f6ad619 does, or take it off PATH")
+	}
+	return cmp.Or(log.end, time.Now()).Sub(log.start), nil
+}
+
+// A wzprofLog notes when the guest starts, and when it has ended if there is a profile to write.
+type wzprofLog struct{ start, end time.Time }
+
+func (l *wzprofLog) Write(lines []byte) (int, error) {
+	if bytes.Contains(lines, []byte("instantiating guest module")) {
+		l.start = time.Now()
+	}
+	if bytes.Contains(lines, []byte("writing guest memory profile")) {
+		l.end = time.Now()
+	}
+	return len(lines), nil
 }
