@@ -39,8 +39,7 @@ func TestABlazorAppWorksAndHasCSharpNames(t *testing.T) {
 	if testing.Short() {
 		return
 	}
-	o := startPage(t, "--interval=64k", "--for=5m", "--until=listed", "--view=live,total", "-o", "a.heapprofile", serveBlazorApp(t)+"/").wait().exited(0)
-	t.Log(o.stdout, o.stderr)
+	o := startPage(t, "--interval=256k", "--for=5m", "--until=listed", "--view=live,total", "-o", "a.heapprofile", serveBlazorApp(t)+"/").wait().exited(0)
 	live := o.profile("a")
 	expectNoWarning(t, live)
 	if !strings.Contains(o.stdout, "listed") || live.Memory.Objects == nil {

@@ -17,10 +17,14 @@ go.argv = ['goheap', 'listen', 'callbacks'];
 go.run((await WebAssembly.instantiateStreaming(fetch('goheap.wasm'), go.importObject)).instance);
 leak(100);
 churn(100);
+// From here on the page is never idle for long.
+const { port1, port2 } = new MessageChannel();
+port1.onmessage = () => port2.postMessage(churn(1));
+port2.postMessage(0);
 console.log('done');
 </script>`
 
-// The program is still waiting for calls when the page ends.
+// The program is still being called when the page ends, and while its profile is made.
 func TestGoInAPage(t *testing.T) {
 	if testing.Short() {
 		return

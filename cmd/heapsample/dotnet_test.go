@@ -119,7 +119,8 @@ func TestDotnetKnownHeapToTheByte(t *testing.T) {
 				method, name string
 				bytes        int64
 			}{
-				{"KeepCrates", "Depot.Crate", 30000 * 48}, {"KeepLargeArrays", "System.Byte[]", 7_000_000}, {"KeepStrings", "System.String", 2000 * 256},
+				{"KeepCrates", "Depot.Crate", 30000 * 48}, {"KeepLargeArrays", "System.Byte[]", 7_000_000},
+				{"KeepStrings", "System.String", 2000*256 + 24}, // with the literal "count", which String's constructor has
 				{"KeepBoxes", "Depot.Spot", 5000 * 16}, {"KeepGenerics", slot, 300 * 16}, {"KeepGenerics", "Depot.Größe", 300 * 16},
 				{"KeepGenerics", "System.Double[,]", 300 * 232}, {"KeepByReflection", "System.Int32[]", 100 * 2016},
 				{"KeepAfterCatch", "System.Int16[]", 50 * 1000}, {"KeepInFinally", "System.UInt32[]", 10 * 1000},

@@ -124,6 +124,8 @@ func (f facts) aboutCollections(view tree.View) string {
 			"since it may be garbage; the total view shows it", unproven)
 	case view == tree.Peak:
 		return "the peak is the most that survived any one collection; between collections the heap was larger"
+	case f.anyStale && math.Round(f.unproven) == 0:
+		return "as of the last collection: the program has run since, so some of these blocks may have become garbage"
 	case f.anyStale:
 		return fmt.Sprintf("as of the last collection: the %s allocated since is left out, as it may be garbage", unproven)
 	}

@@ -40,6 +40,11 @@ class Heaps {
     this.#events = events;
   }
 
+  /** Whether this thread has had a shared memory. */
+  get anyShared() {
+    return this.#anyShared;
+  }
+
   /** Notes a shared memory that this thread has made. @param {WebAssembly.Memory} memory */
   made(memory) {
     this.#shared.add(memory);

@@ -203,7 +203,7 @@ func (p *Profiler) interval() int64 { return cmp.Or(p.Host.Interval(), p.firstIn
 // Finish records the last events, and takes no more. A browser that is not ours is
 // left as it was found.
 func (p *Profiler) Finish() {
-	p.tellAgents(fmt.Sprintf(`before("end", %t)`, !p.Browser.Launched())) // the flag says that the page goes on
+	p.tellAgents(fmt.Sprintf(`finish(%t)`, !p.Browser.Launched())) // the flag says that the page goes on
 	p.catchUp(nil)
 	p.finishEarlier()
 	p.mu.Lock()

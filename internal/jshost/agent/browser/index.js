@@ -60,6 +60,16 @@ function start(config) {
     },
   }, config);
 
+  /**
+   * The page runs on while its profile is made, which must not outdate the last collection and audit.
+   * But a thread that shares a memory is heard to the last, since it may free another's blocks.
+   * @param {boolean} goesOn
+   */
+  function finish(goesOn) {
+    agent.before('end', goesOn);
+    if (!agent.heaps.anyShared) agent.stop();
+  }
+
   function leave() {
     agent.stop();
     channel.close();
@@ -77,6 +87,7 @@ function start(config) {
       receive: channel.receive.bind(channel),
       before: agent.before.bind(agent),
       setInterval: agent.setInterval.bind(agent),
+      finish,
       leave,
     }),
   });
