@@ -4,6 +4,7 @@
 //	go run ./bench -table 4m            wazero's table, with the peers, in about that time
 //	go run ./bench -only '^loop$'       the pure loop of malloc and free
 //	go run ./bench -only slots -count   instructions in place of time; it needs valgrind
+//	go run ./bench -host node           the tables of Node or of chromium, through the real command
 //
 // It prints a table, and then the same figures in Go's benchmark format. Timings
 // swing, so each is the median ratio of interleaved pairs of runs.
@@ -48,6 +49,8 @@ func run(ctx context.Context) (err error) {
 	flag.IntVar(&s.pairs, "pairs", 161, "pairs of runs at 512k; the other modes get fewer")
 	table := flag.Duration("table", 0, "print only the table of wazero's workloads, and take about this `long`")
 	count := flag.Bool("count", false, "count the instructions of wazero's workloads, with valgrind")
+	host := flag.String("host", "", "measure `node` or chromium in place of wazero, for as long as -table says")
+	cpu := flag.Bool("cpu", false, "time Node's rounds by the processor's clock, for a busy machine")
 	flag.Parse()
 	if s.only, err = regexp.Compile(*only); err != nil {
 		return err
@@ -64,6 +67,9 @@ func run(ctx context.Context) (err error) {
 
 	if request := os.Getenv(countedVariable); request != "" {
 		return s.runCounted(ctx, request)
+	}
+	if *host != "" {
+		return s.measureHost(ctx, os.Stdout, *host, *cpu, cmp.Or(*table, 5*time.Minute))
 	}
 	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !s.only.MatchString(w.name) })
 	if len(chosen) == 0 && (*count || *table > 0) {

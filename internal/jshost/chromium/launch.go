@@ -21,9 +21,9 @@ const (
 	exitLimit = 3 * time.Second
 )
 
-// quietFlags keep a fresh browser from asking questions, and from using the network
+// QuietFlags keep a fresh browser from asking questions, and from using the network
 // for anything but its pages.
-var quietFlags = []string{
+var QuietFlags = []string{
 	"--no-first-run", "--no-default-browser-check", "--password-store=basic", "--use-mock-keychain",
 	"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
 	"--disable-default-apps", "--disable-component-extensions-with-background-pages", "--disable-domain-reliability",
@@ -72,7 +72,7 @@ func Launch(o Options) (*Browser, error) {
 
 func arguments(o Options, folder string, user int) []string {
 	// A page that is kept for the Back button would go on holding its heaps.
-	args := append([]string{"--remote-debugging-pipe", "--user-data-dir=" + folder, "--disable-back-forward-cache"}, quietFlags...)
+	args := append([]string{"--remote-debugging-pipe", "--user-data-dir=" + folder, "--disable-back-forward-cache"}, QuietFlags...)
 	if o.Headless {
 		args = append(args, "--headless", "--mute-audio", "--autoplay-policy=no-user-gesture-required", "--disable-popup-blocking") // no one can click
 	}
