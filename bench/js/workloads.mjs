@@ -60,7 +60,7 @@ export const workloads = {
   // The first blocks, which "auto" samples finely, are never freed.
   async 'loop-after-keeping'(files) {
     const { keep, loop } = await reactor(files);
-    for (let size = 16; size <= 4096; size *= 2) keep(20_000, size);
+    for (let size = 16; size <= 4096; size *= 2) keep(1000, size);
     return () => loop(2_000_000);
   },
 
