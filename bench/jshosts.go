@@ -210,7 +210,9 @@ func startLine(w script, variants []variant, all []timings) string {
 		}
 		return timings{}
 	}
-	took := func(seconds []float64) string { return fmt.Sprintf("%.0f ms", 1000*median(slices.Clone(seconds)).Center) }
+	took := func(seconds []float64) string {
+		return fmt.Sprintf("%.0f ms", 1000*median(slices.Clone(seconds)).Center)
+	}
 	added := func(base, other []float64) string {
 		if base == nil || other == nil {
 			return ""

@@ -111,7 +111,8 @@ const memoryProfilerHooks = `for (const hook of ['onMalloc', 'onRealloc', 'onFre
 emscriptenMemoryProfiler.pagePreRunIsFinished = true;
 `
 
-// buildPeers builds one C program as it is, and with each of Emscripten's own tools.
+// buildPeers builds one C program as it is, and with each of Emscripten's own tools. Its libraries
+// are optimized at any level, and above -O1 it needs a wasm-opt of its own version.
 func buildPeers(ctx context.Context, s settings, folder string) error {
 	if err := os.WriteFile(filepath.Join(folder, "hooks.js"), []byte(memoryProfilerHooks), 0o600); err != nil {
 		return err
@@ -120,7 +121,7 @@ func buildPeers(ctx context.Context, s settings, folder string) error {
 		"plain": nil, "memoryprofiler": {"--memoryprofiler", "--post-js=hooks.js"}, "sanitizer": {"-fsanitize=leak"},
 	} {
 		args := []string{
-			"emcc", filepath.Join(s.root, "testdata", "src", "slots.c"), "-o", program + ".js", "-O2", "--profiling-funcs",
+			"emcc", filepath.Join(s.root, "testdata", "src", "slots.c"), "-o", program + ".js", "-O1", "--profiling-funcs",
 			"-sMODULARIZE", "-sINVOKE_RUN=0", "-sEXPORTED_RUNTIME_METHODS=callMain", "-sALLOW_MEMORY_GROWTH", "-sWASM_ASYNC_COMPILATION=0",
 		}
 		if err := runIn(ctx, folder, append(args, flags...)...); err != nil {
