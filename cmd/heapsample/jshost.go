@@ -35,7 +35,7 @@ func (r *run) newScriptHost(mostSnapshots int64, advice string) (*jshost.Host, e
 	return jshost.New(jshost.Config{
 		Symbols: symbols, Options: allocator.Options{Hooks: r.hooks, Tracing: r.tracing},
 		AllowNoAllocator: slices.Equal(r.views, viewsFlag{tree.Growth}),
-		Cache:            r.cacheFolder(), NoInstance: advice,
+		Cache:            r.cacheFolder(), NoInstance: advice, OneRecording: !r.inspect.on(),
 		Warn: func(warning string) { r.note(warning) },
 		Snapshot: func(name string) {
 			if snapshots.Add(1) <= mostSnapshots {

@@ -43,6 +43,7 @@ var autoStages = [][2]int{
 type agentConfig struct {
 	Interval    int64    `json:"interval"`
 	Stages      [][2]int `json:"stages"`
+	Thins       bool     `json:"thins"`
 	Depth       int      `json:"depth"`
 	Seed        string   `json:"seed"`
 	Shims       [][]int  `json:"shims"`
@@ -65,7 +66,7 @@ func (h *Host) Agent(entry string, settings any) (string, error) {
 		TwoMemories: numbers(probe.TwoMemories()), Platform: settings,
 	}
 	if first.Interval == ledger.Auto {
-		config.Interval, config.Stages = ledger.DefaultInterval, autoStages
+		config.Interval, config.Stages, config.Thins = ledger.DefaultInterval, autoStages, h.config.OneRecording
 	}
 	for _, shim := range probe.Shims() {
 		config.Shims = append(config.Shims, numbers(shim))

@@ -34,6 +34,7 @@
 // records in that order. In any other heap the number is 0.
 //
 //	event KIND A B C BYTES INTERVAL STACK SIZE COUNT     a probe's event; zeros at the end are left out
+//	thin ADDRESS BYTES FROM TO                   a live sample was drawn again at a wider interval; TO is 0 if that dropped it
 //	runtime WHAT A B BASE64                      from a plug-in, for its runtime's Go side
 //	audit STEP A B SIZE BASE64                   a step of an audit, as in audit.go
 //	born KEY BYTES INTERVAL STACK TYPE           an object of the second heap

@@ -26,6 +26,9 @@ type Config struct {
 	allocator.Options
 	// AllowNoAllocator profiles the modules that can have only the growth view.
 	AllowNoAllocator bool
+	// OneRecording says that no other will be started. Agents may then thin the early samples of
+	// ledger.Auto, which would leave one at a wider interval with next to none of its own.
+	OneRecording bool
 	// Cache is the folder for rewritten modules, or "".
 	Cache string
 	// NoInstance is the advice in a profile that has seen no instance.

@@ -83,6 +83,11 @@ func (s *Stream) readChange(kind string, r *record) {
 	case "event":
 		c.Event = core.Event{Kind: probe.Kind(r.i32()), A: r.u32(), B: r.u32(), C: r.u32(), Size: r.requested(), DrawnAt: r.interval()}
 		c.trace, c.memorySize, c.Count = s.stacks.readTrace(r), r.memorySize(), int64(r.number(0, 1<<62))
+	case "thin":
+		c.A, c.Size, c.DrawnAt, c.thinnedTo = r.u32(), uint64(r.memorySize()), r.interval(), r.interval()
+		if c.Size == 0 || c.DrawnAt == 0 || c.thinnedTo != 0 && c.thinnedTo <= c.DrawnAt {
+			r.failf("the block is empty, or its interval does not widen")
+		}
 	case "runtime":
 		c.Event, c.trace = core.Event{Kind: probe.Runtime, A: uint32(r.i32()), B: r.u32(), C: r.u32(), Data: r.bytes()}, noStack
 	case "audit":
@@ -113,6 +118,7 @@ type change struct {
 	instance   *instance
 	trace      *stack.Trace
 	memorySize int64
+	thinnedTo  int64
 	text       string
 }
 
@@ -122,6 +128,10 @@ func (c *change) apply() {
 		return
 	}
 	c.instance.heap.disturbAudit()
+	if c.kind == "thin" {
+		c.instance.Thread().Thin(uint64(c.A), int64(c.Size), c.DrawnAt, c.thinnedTo)
+		return
+	}
 	if c.kind != "event" && c.kind != "runtime" {
 		c.applyToObjects()
 		return

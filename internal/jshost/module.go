@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode/utf16"
 
+	"github.com/heapsample/heapsample/internal/ledger"
 	"github.com/heapsample/heapsample/internal/probe"
 	"github.com/heapsample/heapsample/internal/program"
 	"github.com/heapsample/heapsample/internal/stack"
@@ -38,6 +39,7 @@ type note struct {
 	Shared        bool     `json:"shared"`
 	MemoryImport  []string `json:"memoryImport"`
 	ImportsFilter bool     `json:"importsFilter"`
+	Thins         bool     `json:"thins"`
 	LateStart     bool     `json:"lateStart"`
 	Plugins       [][2]any `json:"plugins"`
 }
@@ -53,7 +55,7 @@ func (m *module) build(parsed *wasmbin.Module, config program.Config) ([]byte, e
 		return nil, err
 	}
 	n := note{
-		Program: m.key, Prefix: p.Probed.Name(""), Shared: parsed.Memory.Shared,
+		Program: m.key, Prefix: p.Probed.Name(""), Shared: parsed.Memory.Shared, Thins: !parsed.Memory.Shared && p.Deaths == ledger.Freed,
 		ImportsFilter: config.Target == probe.ScriptThreads, LateStart: probed.Start == nil, Plugins: pluginsFor(p),
 	}
 	if i := slices.IndexFunc(parsed.Imports, func(i wasmbin.Import) bool { return i.Kind == wasmbin.KindMemory }); i >= 0 {

@@ -133,7 +133,7 @@ func (s *Stream) read(kind string, r *record) {
 		return
 	}
 	switch kind {
-	case "event", "runtime", "audit", "born", "died", "chunk", "collection":
+	case "event", "thin", "runtime", "audit", "born", "died", "chunk", "collection":
 		s.readChange(kind, r)
 	case "wasm", "script", "frame", "plumbing":
 		s.readSite(kind, r)

@@ -1,6 +1,7 @@
 package jshost
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -39,7 +40,7 @@ func must[T any](value T, err error) T {
 
 func newRig(t testing.TB, options sampler.Options) *rig {
 	r := &rig{t: t, host: New(Config{})}
-	options.Interval, options.KeepClosed = max(options.Interval, sampler.Exact), true
+	options.Interval, options.KeepClosed = cmp.Or(options.Interval, sampler.Exact), true
 	r.recording = must(r.host.Start(options))
 	r.source = r.host.NewSource(Files{Read: func(string) ([]byte, error) { return nil, os.ErrNotExist }})
 	if r.source.Rewrite(must(os.ReadFile("../../testdata/threads.wasm")), Request{URL: "http://a/threads.wasm"}) == nil {
@@ -106,6 +107,19 @@ func TestRecordsMayBeCutAnywhere(t *testing.T) {
 	if p := r.expect(tree.Live, 100); p.Samples[0].Node.Name != "caller" || p.Samples[0].Labels["page"] != "a" {
 		t.Errorf("the sample is %+v", p.Samples[0])
 	}
+}
+
+func TestAThinnedSampleIsWeighedAnew(t *testing.T) {
+	r := newRig(t, sampler.Options{Interval: sampler.Auto, IncludeFreed: true})
+	s := r.open("a", 0)
+	r.write(s, r.alloc(0, 4096, 512), r.alloc(0, 8192, 512), `["thin",1,0,4096,512,1,1024]`+"\n", `["thin",1,0,8192,512,1,0]`+"\n")
+	want := 512 / (1 - math.Exp(-0.5))
+	if got := must(r.recording.Snapshot(sampler.Query{View: tree.Live})).Root.Total(); math.Abs(got.Bytes-want) > 1 || got.Samples != 1 {
+		t.Errorf("%+v is live, want one sample of %.0f bytes", got, want)
+	}
+	r.write(s, free(0, 4096))
+	r.expect(tree.Live, 0)
+	r.expect(tree.Total, 1024)
 }
 
 func TestASharedHeapIsPutInOrder(t *testing.T) {

@@ -157,10 +157,13 @@ class Agent {
     /** @type {Guest['event']} */
     const event = (kind, a, b, c, bytes, count, likelyInner) => {
       try {
+        this.stacks.ahead = guest.needsStack(kind, bytes, count, likelyInner) ? this.stacks.calls() : undefined;
         return guest.event(kind, a, b, c, bytes, count, likelyInner);
       } catch (error) {
         this.#fault = error;
         return SAME_LIMIT;
+      } finally {
+        this.stacks.ahead = undefined;
       }
     };
     this.#shim ??= new Module(/** @type {BufferSource} */ (this.config.shims.map((bytes) => new Uint8Array(bytes)).find((bytes) => validate(bytes))));

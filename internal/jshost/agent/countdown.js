@@ -99,6 +99,11 @@ class Countdown {
     return holdsPoint ? interval : 0;
   }
 
+  /** Returns what sample is likely to, and changes nothing. @param {number} count */
+  foresee(count) {
+    return count > this.#point ? this.#interval : 0;
+  }
+
   /** Returns the count past which the guest must next report. @param {number} count */
   limit(count) {
     if (this.#interval !== this.#pace.now()) this.#draw(count);
@@ -118,3 +123,4 @@ class Countdown {
 
 exports.Countdown = Countdown;
 exports.Pace = Pace;
+exports.generator = generator;

@@ -2,7 +2,7 @@
 // One instance of a rewritten module. It turns the probes' calls into records, and its public
 // members are what a plug-in may use.
 
-const { Countdown } = require('./countdown.js');
+const { Countdown, generator } = require('./countdown.js');
 const { quote } = require('./events.js');
 
 /** @typedef {import('./types.js').Plugin} Plugin */
@@ -31,6 +31,8 @@ class Guest {
   #heap;
   #id;
   #countdown;
+  /** @type {(() => number) | undefined} Decides which early samples stay, if they may be thinned. */
+  #thinning;
   /** @type {number[]} The sampled blocks that a realloc is at work on. */
   #moving = [];
   /** Whether Go has heard that the allocator is in use. */
@@ -64,6 +66,7 @@ class Guest {
     this.madeMemory = this.#heap.name.startsWith(`${agent.platform.name()}/`);
     if (!note.importsFilter) this.#heap.addFilter(this.added('filter'));
     this.#countdown = this.newCountdown('blocks');
+    if (note.thins && agent.config.thins) this.#thinning = generator(`${agent.config.seed} ${agent.platform.name()} ${id} thinning`);
     agent.events.send('instance', `${id},${quote(note.program)},${quote(this.#heap.name)},${+note.shared},${this.#size()}`);
     this.rearm();
     for (const [name, data] of note.plugins ?? []) {
@@ -182,6 +185,16 @@ class Guest {
   }
 
   /**
+   * Reports whether an event is likely to need the engine's stack. The parameters are those of event.
+   * @param {number} kind @param {number} bytes @param {number} count @param {number} likelyInner
+   */
+  needsStack(kind, bytes, count, likelyInner) {
+    if (kind < 0 || bytes === 0 || this.#ownStacks) return false;
+    const interval = this.#countdown.foresee(count);
+    return interval > 0 && (likelyInner === 0 || bytes >= interval);
+  }
+
+  /**
    * Handles a call from the probes, and returns the guest's new limit.
    * @param {number} kind @param {number} a @param {number} b @param {number} c
    * @param {number} bytes @param {number} count The bytes that the guest has allocated so far.
@@ -193,6 +206,7 @@ class Guest {
     if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count, likelyInner === 1);
     if (kind === FREE) {
       if (this.#heap.take(a)) this.#freed(a >>> 0, count);
+      else if (this.#thinning && this.#heap.early.needlessFree()) this.#thin(this.#thinning);
     } else if (kind === MOVE) {
       if (this.#heap.take(a)) {
         this.#moving.push(a >>> 0);
@@ -215,6 +229,15 @@ class Guest {
   #freed(address, count) {
     this.#send('event', `${FREE},${address},0,0,0,0,0,0,${count}`);
     if (this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.freed?.(address));
+  }
+
+  /** @param {() => number} random */
+  #thin(random) {
+    this.#heap.early.thin(this.#agent.pace.now(), random, (address, bytes, from, to) => {
+      this.#add('thin', `${address},${bytes},${from},${to}`);
+      if (to === 0) this.#heap.take(address);
+    });
+    this.#agent.events.flush();
   }
 
   /** @param {number} what @param {number} a @param {number} b */
@@ -269,6 +292,7 @@ class Guest {
     if (interval > 0 || failed) {
       const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()},${count}`;
       if (!failed) this.#heap.add(address);
+      if (!failed && this.#thinning) this.#heap.early.add(address, bytes, interval, this.#agent.config.interval);
       this.#send('event', fields);
     } else if (move >= 0 || !this.#used || bytes === 0) {
       this.#send('event', `${hook},${address},${old},${arena},${bytes},0,0,0,${count}`);
@@ -277,6 +301,10 @@ class Guest {
     if (interval > 0 && this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.sampled?.(address, bytes));
     this.#agent.checkIn();
     return this.#countdown.limit(count);
+  }
+
+  get #ownStacks() {
+    return this.#plugins.some((plugin) => plugin.ownStacks);
   }
 
   #size() {
@@ -294,7 +322,7 @@ class Guest {
   #buildStack = () => {
     if (this.#plugins.length === 0) return this.#agent.stacks.capture();
     /** @type {import('./stacks.js').Stack} */
-    let stack = this.#plugins.some((plugin) => plugin.ownStacks) ? [] : this.#agent.stacks.capture();
+    let stack = this.#ownStacks ? [] : this.#agent.stacks.capture();
     const { truncated } = stack;
     this.#eachPlugin((plugin) => {
       stack = plugin.frames?.(stack) ?? stack;

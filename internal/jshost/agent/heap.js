@@ -2,6 +2,8 @@
 // What the agent keeps for one linear memory: the addresses of its sampled blocks, and the
 // free filter that tells the guest which frees to report.
 
+const { EarlySamples } = require('./early.js');
+
 const { Memory } = WebAssembly;
 const { add, compareExchange, load, or, sub } = Atomics;
 const { imul } = Math;
@@ -12,10 +14,12 @@ const SLOTS = 1 << SLOT_BITS;
 const MULTIPLIER = 1031;
 const STATE_PAGES = 9;
 
-/** The addresses that a slot has room for. */
+/** The addresses are kept in rows of this many cells. There are as many rows as slots. */
 const CELLS = 8;
-/** Set in the count of a slot that has run out of cells. All its frees go to Go from then on. */
+/** Set in the count of a slot if one of its blocks found no cell. All its frees go to Go from then on. */
 const OVERFULL = 0x80;
+/** The most blocks that a slot counts. It leaves room below that flag for threads that add at once. */
+const MOST_IN_SLOT = 0x40;
 
 // The state is one buffer: a byte for each slot's count, the sequence number, and the cells.
 // These are indexes of its 32-bit words.
@@ -25,11 +29,14 @@ const STATE_BYTES = 4 * (FIRST_CELL + SLOTS * CELLS);
 
 /** @param {number} address */
 const slotOf = (address) => imul(address, MULTIPLIER) >>> (32 - SLOT_BITS);
+/** Returns the first cell of an address's row. Neighbours share a slot, so they must not share a row. @param {number} address */
+const rowOf = (address) => FIRST_CELL + (imul(address >>> 2, 0x9e3779b1) >>> (32 - SLOT_BITS)) * CELLS;
 
 /** Returns the state for a shared heap. Its threads change it without a lock. */
 const newSharedState = () => new Memory({ initial: STATE_PAGES, maximum: STATE_PAGES, shared: true });
 
 class Heap {
+  early = new EarlySamples();
   #counts = new Uint8Array(0);
   #words = new Int32Array(0);
   /** @type {{deref(): WebAssembly.Table | undefined}[]} The filters of the instances on this memory. */
@@ -76,30 +83,33 @@ class Heap {
   /** Notes that a block is sampled. @param {number} address */
   add(address) {
     if (this.#counts.length === 0) this.#use(new ArrayBuffer(STATE_BYTES));
-    const slot = slotOf(address), first = FIRST_CELL + slot * CELLS, words = this.#words;
+    const slot = slotOf(address), first = rowOf(address), words = this.#words;
     for (let cell = first; cell < first + CELLS; cell++) {
       if (words[cell] === (address | 0)) return;
     }
-    for (let cell = first; cell < first + CELLS; cell++) {
+    for (let cell = first; cell < first + CELLS && this.#counts[slot] < MOST_IN_SLOT; cell++) {
       if (words[cell] === 0 && compareExchange(words, cell, 0, address) === 0) {
         if (add(this.#counts, slot, 1) === 0) this.#mark(slot, true);
         return;
       }
     }
-    or(this.#counts, slot, OVERFULL);
+    if (or(this.#counts, slot, OVERFULL) === 0) this.#mark(slot, true);
   }
 
   /** Forgets a block, and returns whether it may have been sampled. @param {number} address */
   take(address) {
-    const slot = slotOf(address), first = FIRST_CELL + slot * CELLS, words = this.#words;
+    const slot = slotOf(address), first = rowOf(address), words = this.#words;
     if (address === 0 || !this.#counts[slot]) return false;
     for (let cell = first; cell < first + CELLS; cell++) {
       if (words[cell] === (address | 0) && compareExchange(words, cell, address, 0) === (address | 0)) {
         if (sub(this.#counts, slot, 1) === 1) this.#mark(slot, null);
+        this.early.remove(address >>> 0);
         return true;
       }
     }
-    return load(this.#counts, slot) >= OVERFULL;
+    if (load(this.#counts, slot) < OVERFULL) return false;
+    this.early.remove(address >>> 0);
+    return true;
   }
 
   /** @param {number} slot @param {true | null} value */

@@ -6,6 +6,9 @@ const { quote } = require('./events.js');
 /** @typedef {import('./types.js').CallSite} CallSite */
 /** @typedef {import('./types.js').Site} Site */
 /** @typedef {Site[] & {truncated?: boolean}} Stack */
+/** @typedef {{id: number, truncated: boolean, sites: number[], next: Sent | undefined}} Sent A stack that has been sent. The next has the same hash. */
+
+const { imul } = Math;
 
 /** Room for the frames of the agent, the probes and the allocator, which the profile leaves out. */
 const SPARE_FRAMES = 16;
@@ -50,7 +53,29 @@ function nameOf(call) {
 /** @param {CallSite} call */
 const isWasm = (call) => typeof call.getFunction() === 'number';
 
+/** Returns a number that V8 holds without allocating. @param {Stack} stack */
+function hashOf(stack) {
+  let hash = 0;
+  for (let i = 0; i < stack.length; i++) hash = imul(hash ^ (hash >>> 15) ^ stack[i].id, 0x9e3779b1);
+  return hash >> 2;
+}
+
+/** @param {Sent} sent @param {Stack} stack */
+function isSame({ sites, truncated }, stack) {
+  if (sites.length !== stack.length || truncated !== Boolean(stack.truncated)) return false;
+  for (let i = 0; i < sites.length; i++) {
+    if (sites[i] !== stack[i].id) return false;
+  }
+  return true;
+}
+
 class Stacks {
+  /**
+   * The engine's frames, if they were read as the agent was entered. Each of the agent's own calls
+   * would add a frame, and one of optimized JavaScript costs far more to read than one of wasm.
+   * @type {CallSite[] | undefined}
+   */
+  ahead;
   #events;
   #callSites;
   #limit;
@@ -62,8 +87,9 @@ class Stacks {
   #sites = new Map();
   /** @type {WeakMap<object, Site>} The site of each Frame that a plug-in keeps, and each site's copy as plumbing. */
   #derived = new WeakMap();
-  /** @type {Map<string, number>} */
+  /** @type {Map<number, Sent>} By hash. */
   #stacks = new Map();
+  #stackCount = 0;
   #siteCount = 0;
   #entries = 0;
 
@@ -82,8 +108,8 @@ class Stacks {
     this.#programs.set(instance, program);
   }
 
-  /** Returns the engine's frames, or none if it cannot give them. @param {number} limit */
-  #calls(limit) {
+  /** Returns the engine's frames, or none if it cannot give them. */
+  calls(limit = this.#limit) {
     try {
       const calls = this.#callSites(limit);
       if (Array.isArray(calls)) { // it is text if the app is itself formatting a stack
@@ -98,19 +124,19 @@ class Stacks {
 
   /** Lists the scripts on the stack, innermost first. */
   scripts() {
-    const urls = this.#calls(LOADER_FRAMES).filter((call) => !isWasm(call)).map((call) => call.getScriptNameOrSourceURL() ?? '');
+    const urls = this.calls(LOADER_FRAMES).filter((call) => !isWasm(call)).map((call) => call.getScriptNameOrSourceURL() ?? '');
     return [...new Set(urls)].filter((url) => url !== '' && url !== this.#ownURL && url.length < 2000);
   }
 
   /** Reports whether an instance has a frame on the stack. @param {WebAssembly.Instance} instance */
   runs(instance) {
-    const calls = this.#calls(Infinity);
+    const calls = this.calls(Infinity);
     return calls.length === 0 || calls.some((call) => call.getThis() === instance);
   }
 
   /** Returns the stack, innermost first and without the agent. */
   capture() {
-    const calls = this.#calls(this.#limit);
+    const calls = this.ahead ?? this.calls();
     /** @type {Stack} */
     const stack = [];
     for (let i = 0; i < calls.length; i++) {
@@ -188,24 +214,23 @@ class Stacks {
    * @param {() => Stack} build Makes the stack from sites that it gets from this object.
    */
   number(build) {
-    if (this.#siteCount > MOST_KEPT || this.#stacks.size > MOST_KEPT || this.#entries > MOST_ENTRIES) {
+    if (this.#siteCount > MOST_KEPT || this.#stackCount > MOST_KEPT || this.#entries > MOST_ENTRIES) {
       this.#events.add('forget', '');
       this.#sites.clear();
       this.#stacks.clear();
       this.#derived = new WeakMap();
-      this.#siteCount = this.#entries = 0;
+      this.#siteCount = this.#stackCount = this.#entries = 0;
     }
     const stack = build();
     if (stack.length === 0 && !stack.truncated) return 0;
-    let fields = stack.truncated ? '1' : '0';
-    for (let i = 0; i < stack.length; i++) fields += `,${stack[i].id}`;
-    let id = this.#stacks.get(fields);
-    if (id === undefined) {
-      id = this.#stacks.size + 1;
-      this.#events.add('stack', `${id},${fields}`);
-      this.#stacks.set(fields, id);
-      this.#entries += stack.length;
+    const hash = hashOf(stack), next = this.#stacks.get(hash);
+    for (let known = next; known; known = known.next) {
+      if (isSame(known, stack)) return known.id;
     }
+    const id = ++this.#stackCount, truncated = Boolean(stack.truncated), sites = stack.map((site) => site.id);
+    this.#events.add('stack', [id, +truncated].concat(sites).join());
+    this.#stacks.set(hash, { id, truncated, sites, next });
+    this.#entries += stack.length;
     return id;
   }
 }

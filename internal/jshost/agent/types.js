@@ -10,6 +10,7 @@
  * @typedef {object} Config
  * @property {number} interval The mean bytes between samples, or 1 for every block.
  * @property {number[][] | null} stages Finer intervals to begin with, each with how many samples to take at it.
+ * @property {boolean} thins Whether the samples of those stages may later be drawn again at a wider interval.
  * @property {number} depth The most frames to capture.
  * @property {string} seed
  * @property {number[][]} shims Modules that turn a function into one that a table can hold, best first.
@@ -50,6 +51,7 @@
  * @property {boolean} shared Whether the memory is shared.
  * @property {[string, string] | null} memoryImport Where the memory is in the imports, if it is imported.
  * @property {boolean} importsFilter Whether the free filter is a second memory, in place of a table.
+ * @property {boolean} thins Whether its samples can be thinned: one thread has them all, and each ends with a free.
  * @property {boolean} lateStart Whether the start function is left for the agent to call.
  * @property {[string, unknown][] | null} plugins Each plug-in that applies, with what Go recognised, in the order in which they act.
  */

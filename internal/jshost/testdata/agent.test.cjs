@@ -1,7 +1,8 @@
 // Tests of the agent's parts that need no module. The command's tests run the whole.
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
-const { Countdown, Pace } = require('../agent/countdown.js');
+const { Countdown, generator, Pace } = require('../agent/countdown.js');
+const { EarlySamples } = require('../agent/early.js');
 const { Events } = require('../agent/events.js');
 const { Heap, newSharedState } = require('../agent/heap.js');
 const { Stacks } = require('../agent/stacks.js');
@@ -58,6 +59,31 @@ test('no sampled block is forgotten, however many there are', () => {
   const addresses = Array.from({ length: 200_000 }, (_, i) => 2 ** 32 - 16 * (i + 1));
   addresses.forEach((address) => one.add(address));
   assert.ok(addresses.every((address) => other.take(address)));
+});
+
+test('a run of small blocks leaves no slot set once they are freed', () => {
+  const heap = new Heap('h'), addresses = Array.from({ length: 5000 }, (_, i) => 70_000 + 8 * i);
+  addresses.forEach((address) => heap.add(address));
+  assert.ok(addresses.every((address) => heap.take(address)));
+  assert.ok(!addresses.some((address) => heap.take(address)));
+});
+
+test('early samples are thinned with the chance that Go weighs them by', () => {
+  const early = new EarlySamples(), random = generator('a'), blocks = 100_000, bytes = 300, live = new Map();
+  for (let address = 1; address <= blocks; address++) {
+    early.add(address, bytes, 1, 4096);
+    live.set(address, 1);
+  }
+  for (const interval of [512, 1024, 2048, 2048]) {
+    early.thin(2048, random, (address, _, from, to) => {
+      assert.equal(from, live.get(address));
+      if (to === 0) live.delete(address);
+      else live.set(address, to);
+    });
+    const chance = 1 - Math.exp(-bytes / interval);
+    assert.ok(Math.abs(live.size - blocks * chance) < 4 * Math.sqrt(blocks * chance * (1 - chance)), `${live.size} are left`);
+    assert.deepEqual([...new Set(live.values())], [interval]);
+  }
 });
 
 test('the filter has a slot set just while it holds a block', () => {

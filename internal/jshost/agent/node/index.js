@@ -43,7 +43,7 @@ function privateCallSites() {
       return new OwnError().stack;
     };
   }`;
-  return runInContext.call(new Script(source, { filename: __filename }), createContext(Object.create(null)));
+  return runInContext.call(new Script(source, { filename: __filename }), createContext(vm.constants?.DONT_CONTEXTIFY ?? Object.create(null)));
 }
 
 /** Each vm context has a WebAssembly of its own. Jest runs every test file in one. @param {Agent} agent */
