@@ -18,6 +18,7 @@ import (
 
 // The listener counts the very run that heapsample records.
 func TestExactModeAgreesWithAnIndependentCount(t *testing.T) {
+	trueWarnings := map[string]string{"ruby": "filled before the run", "gofmt-tinygo": "no garbage collector"}
 	for _, name := range []string{"flite", "ruby", "dprint", "gofmt-tinygo"} {
 		t.Run(name, func(t *testing.T) {
 			w := workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })]
@@ -37,7 +38,7 @@ func TestExactModeAgreesWithAnIndependentCount(t *testing.T) {
 					t.Fatal(err)
 				}
 				for _, warning := range p.Warnings {
-					if name != "gofmt-tinygo" || !strings.Contains(warning, "no garbage collector") {
+					if expected, ok := trueWarnings[name]; !ok || !strings.Contains(warning, expected) {
 						t.Fatal(warning)
 					}
 				}
