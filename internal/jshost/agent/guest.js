@@ -112,6 +112,11 @@ class Guest {
     this.rearm();
   }
 
+  /** Counts the records that all threads have sent about a shared memory. It wraps around. */
+  get records() {
+    return this.#heap.records;
+  }
+
   /** Sends a step of an audit. @param {number} step @param {number} a @param {number} b @param {Uint8Array} [bytes] */
   audit(step, a, b, bytes) {
     this.#send('audit', `${step},${a},${b},${this.#size()},${bytes ? this.#agent.events.quoteBytes(bytes) : '""'}`);

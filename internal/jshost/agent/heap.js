@@ -67,6 +67,11 @@ class Heap {
     return this.sharedState ? add(this.#words, SEQUENCE, 1) >>> 0 : 0;
   }
 
+  /** Counts the records about a shared heap, from all its threads. It wraps around. */
+  get records() {
+    return this.sharedState ? load(this.#words, SEQUENCE) : 0;
+  }
+
   /** Keeps an instance's filter up to date. @param {WebAssembly.Table} table */
   addFilter(table) {
     // One thread cannot write another's table, so there every slot is set.

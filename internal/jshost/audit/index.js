@@ -20,6 +20,9 @@ const PART = 3 << 17;
 const FAILURES = 8;
 /** After an audit that takes longer than this many milliseconds, the app gets ten times as long to itself. */
 const SLOW = 50;
+/** At the end, other threads get this many milliseconds and tries to fall quiet. */
+const PATIENCE = 250;
+const TRIES = 20;
 const { now } = Date;
 
 /**
@@ -45,16 +48,25 @@ function attach(guest, data) {
   /** Other threads cannot be held, so their memory is read twice, to see that it stayed the same. @param {number[]} near */
   const sendWords = (near) => {
     const entries = skim(guest.memory.buffer, near, data.break);
-    if (!entries) return TOO_MANY;
+    if (!entries) return { outcome: TOO_MANY, sent: 0 };
     if (guest.shared) {
       const again = skim(guest.memory.buffer, near, data.break);
-      if (again?.length !== entries.length || again.some((word, i) => word !== entries[i])) return CHANGED;
+      if (again?.length !== entries.length || again.some((word, i) => word !== entries[i])) return { outcome: CHANGED, sent: 0 };
     }
     for (let at = 0; at < entries.length; at += PART) {
       const part = entries.subarray(at, at + PART);
       guest.audit(WORDS, 0, 0, new Uint8Array(part.buffer, part.byteOffset, part.byteLength));
     }
-    return WHOLE;
+    return { outcome: WHOLE, sent: Math.ceil(entries.length / PART) };
+  };
+
+  /** Returns whether no other thread got in the way. @param {boolean} failed */
+  const auditOnce = (failed) => {
+    const first = guest.records;
+    guest.audit(BEGIN, 0, 0);
+    const { outcome, sent } = clues ? sendWords(clues) : { outcome: WHOLE, sent: 0 };
+    guest.audit(END, failed || guest.running() ? 0 : address('stack'), outcome);
+    return !guest.shared || (outcome !== CHANGED && guest.records === ((first + sent + 2) | 0));
   };
 
   return {
@@ -63,9 +75,8 @@ function attach(guest, data) {
       if (moment === 'failure' && ++failures > FAILURES && (failures & (failures - 1)) !== 0) return;
       if (moment === 'request' || (moment !== 'end' && start < restUntil)) return;
       try {
-        guest.audit(BEGIN, 0, 0);
-        const outcome = clues ? sendWords(clues) : WHOLE;
-        guest.audit(END, moment === 'failure' || guest.running() ? 0 : address('stack'), outcome);
+        let tries = moment === 'end' ? TRIES : 1;
+        while (!auditOnce(moment === 'failure') && --tries > 0 && now() - start < PATIENCE);
         guest.reportNext(); // the audit lapses then
       } catch (error) {
         if (!(error instanceof RangeError)) throw error; // with no room in memory or on the stack, there is no audit
