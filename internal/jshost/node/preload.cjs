@@ -12,13 +12,13 @@ const path = require('path');
 function warn(cause) {
   try {
     fs.writeSync(2, `heapsample: warning: process ${process.pid} runs unprofiled: ${cause}\n`);
-  } catch (_) {
+  } catch (_) { // eslint-disable-line no-unused-vars -- an old Node needs the name
     // There is no stderr.
   }
 }
 
 const tail = `/../${path.basename(__dirname)}/${path.basename(__filename)}`;
-for (const named of process._preload_modules || []) {
+for (const named of /** @type {{_preload_modules?: string[]}} */ (process)._preload_modules || []) {
   if (!named.endsWith(tail)) continue;
   const run = named.slice(0, -tail.length), agent = `${run}/agent.cjs`;
   try {
