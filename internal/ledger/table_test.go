@@ -28,7 +28,7 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			t.Fatalf("step %d: the table differs", step)
 		}
 	}
-	if len(got.slots) > shrinkAbove {
+	if len(got.slots) > sparseUpTo || len(got.index) > sparseUpTo {
 		t.Errorf("%d slots are kept for %d samples", len(got.slots), got.count)
 	}
 }

@@ -19,33 +19,34 @@ type newborn struct {
 	weight tree.Estimate
 }
 
-// newborns are one countdown's, oldest first. Those before first are too old.
+// newborns are one countdown's, oldest first. The first ones may be too old.
 type newborns struct {
-	list  []newborn
-	first int
-	// byAddress counts the others by a hash of their address, so that most frees need no search.
-	byAddress [256]uint16
+	list []newborn
+	// byAddress counts them by a hash of their address, so that most frees need no search.
+	byAddress [1024]uint16
 }
 
 func (n *newborns) countOf(address uint64) *uint16 {
-	return &n.byAddress[address*0x9e3779b97f4a7c15>>56]
+	return &n.byAddress[address*0x9e3779b97f4a7c15>>54]
 }
 
 // add notes a sample.
 func (n *newborns) add(b newborn) {
-	n.expire(b.end)
-	if n.first > len(n.list)/2 {
-		n.list, n.first = slices.Delete(n.list, 0, n.first), 0
+	if len(n.list) == cap(n.list) {
+		n.expire(b.end)
 	}
 	n.list = append(n.list, b)
 	*n.countOf(b.address)++
 }
 
+// expire drops those that are too old, and leaves room for many more, so that it is seldom called.
 func (n *newborns) expire(count int64) {
-	for n.first < len(n.list) && count-n.list[n.first].end > temporaryWithin {
-		*n.countOf(n.list[n.first].address)--
-		n.first++
+	old := 0
+	for ; old < len(n.list) && count-n.list[old].end > temporaryWithin; old++ {
+		*n.countOf(n.list[old].address)--
 	}
+	n.list = slices.Delete(n.list, 0, old)
+	n.list = slices.Grow(n.list, 2*len(n.list)+1)
 }
 
 // died notes that the thread frees a block when its count is that. It returns the block's
@@ -54,8 +55,8 @@ func (n *newborns) died(address uint64, count int64) (weight tree.Estimate) {
 	if *n.countOf(address) == 0 {
 		return weight
 	}
-	n.expire(count)
-	for i := len(n.list) - 1; i >= n.first; i-- {
+	count = max(count, n.list[len(n.list)-1].end)
+	for i := len(n.list) - 1; i >= 0 && count-n.list[i].end <= temporaryWithin; i-- {
 		if b := &n.list[i]; b.address == address {
 			weight = b.weight
 			change(&b.bucket.temporary, weight)
