@@ -111,6 +111,31 @@ func TestEachEndingOfAPageLeavesItsProfile(t *testing.T) {
 	}
 }
 
+// In a page that samples often, some records wait for others.
+func TestABusyPageThatNeverYields(t *testing.T) {
+	if testing.Short() {
+		return
+	}
+	script := `<!doctype html><script type="module">
+		const { exports } = (await WebAssembly.instantiateStreaming(fetch('reactor.wasm'))).instance;
+		exports._initialize?.();
+		exports.loop(3_000_000), exports.keep(50_000, 1000), exports.drop(), exports.keep(1, 9_000_000);
+		for (console.log('ready');;);
+	</script>`
+	site := servePages(t, map[string]http.Handler{
+		"/busy.html":    http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, script) }),
+		"/reactor.wasm": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, fixture("reactor")) }),
+	})
+	o := startPage(t, "--until=ready", "--interval=512k", "--seed=1", "--view=live,total", site+"/busy.html").wait().exited(0)
+	if got := heldBy(o.profile("busy"))["keep"]; got != 9_000_000 {
+		t.Errorf("keep holds %d bytes, want only its last block", got)
+	}
+	const truth = 3_000_000*143.5 + 59_000_000 // the standard error is 3.3%
+	if got := o.profile("busy.total").Root.Total().Bytes; got < 0.87*truth || got > 1.13*truth {
+		t.Errorf("the total is %.0f bytes, want about %.0f", got, truth)
+	}
+}
+
 func TestAPageOutOfMemory(t *testing.T) {
 	if testing.Short() {
 		return

@@ -40,7 +40,7 @@ class Agent {
   constructor(platform, config) {
     this.platform = platform;
     this.config = config;
-    this.events = new Events(platform);
+    this.events = new Events(platform, config.interval);
     this.pace = new Pace(config, platform.wantedInterval ? CHECK_IN : Infinity, (interval) => this.events.add('widen', `${interval}`));
     this.heaps = new Heaps(platform, this.events);
     this.stacks = new Stacks(platform, this.events, config.depth);

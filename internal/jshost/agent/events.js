@@ -1,10 +1,13 @@
 'use strict';
 // Writes the event stream, which the Go package's doc.go describes.
 
+const { Backlog } = require('./backlog.js');
+
 const VERSION = 1;
 const BASE64 = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
 const LONGEST_TEXT = 2000;
 const { stringify } = JSON;
+const afterThisTask = Promise.prototype.then.bind(Promise.resolve());
 
 /** Returns a field for a text, cut to a length that the reader accepts. @param {unknown} text */
 function quote(text) {
@@ -28,10 +31,12 @@ class Events {
   /** @type {Set<string>} */
   #warned = new Set();
   #closed = false;
+  #flushIsDue = false;
 
-  /** @param {import('./types.js').Platform} platform */
-  constructor(platform) {
+  /** @param {import('./types.js').Platform} platform @param {number} interval */
+  constructor(platform, interval) {
     this.#platform = platform;
+    this.backlog = platform.costlyMessages ? new Backlog(interval) : undefined;
   }
 
   /**
@@ -53,9 +58,20 @@ class Events {
     try {
       this.#platform.send(this.#unsent);
       this.#unsent = '';
+      this.backlog?.clear();
     } catch {
       // The stack is nearly full. The records go with the next ones.
     }
+  }
+
+  /** Flushes by the time that the thread yields. */
+  flushSoon() {
+    if (this.#flushIsDue) return;
+    afterThisTask(() => {
+      this.#flushIsDue = false;
+      this.flush();
+    });
+    this.#flushIsDue = true;
   }
 
   /** @param {string} kind @param {string | number} fields */

@@ -232,7 +232,7 @@ class Guest {
 
   /** @param {number} address @param {number} count */
   #freed(address, count) {
-    this.#send('event', `${FREE},${address},0,0,0,0,0,0,${count}`);
+    this.#sendEvent(`${FREE},${address},0,0,0,0,0,0,${count}`, this.#backlog?.died(this.#keyOf(address)));
     if (this.#plugins.length > 0) this.#eachPlugin((plugin) => plugin.freed?.(address));
   }
 
@@ -298,7 +298,7 @@ class Guest {
       const fields = `${hook},${address},${old},${arena},${bytes},${interval},${this.#stack()},${this.#size()},${count}`;
       if (!failed) this.#heap.add(address);
       if (!failed && this.#thinning) this.#heap.early.add(address, bytes, interval, this.#agent.config.interval);
-      this.#send('event', fields);
+      this.#sendEvent(fields, !failed && this.#used && move < 0 && this.#backlog?.born(this.#keyOf(address), bytes, interval));
     } else if (move >= 0 || !this.#used || bytes === 0) {
       this.#send('event', `${hook},${address},${old},${arena},${bytes},0,0,0,${count}`);
     }
@@ -310,6 +310,16 @@ class Guest {
 
   get #ownStacks() {
     return this.#plugins.some((plugin) => plugin.ownStacks);
+  }
+
+  /** The records of a shared memory never wait, since they would hold up those of its other threads. */
+  get #backlog() {
+    return this.shared ? undefined : this.#agent.events.backlog;
+  }
+
+  /** @param {number} address */
+  #keyOf(address) {
+    return this.#id * 2 ** 32 + address;
   }
 
   #size() {
@@ -357,6 +367,13 @@ class Guest {
   #send(kind, fields) {
     this.#add(kind, fields);
     this.#agent.events.flush();
+  }
+
+  /** @param {string} fields @param {boolean | undefined} mayWait */
+  #sendEvent(fields, mayWait) {
+    this.#add('event', fields);
+    if (mayWait) this.#agent.events.flushSoon();
+    else this.#agent.events.flush();
   }
 }
 

@@ -24,6 +24,7 @@
  * @property {() => string} name Unique in the run. With the seed, it decides the samples.
  * @property {(lines: string) => void} send Delivers whole lines of the event stream, in such a way
  *   that they arrive even if the thread is killed next. If it throws, it has sent nothing.
+ * @property {boolean} [costlyMessages] Says that a send costs more than a stack, so that some records should wait for others.
  * @property {(wasm: Uint8Array, request: Request) => Uint8Array | undefined} rewrite
  *   Returns what Host.Rewrite does: nothing, for a module that runs as it is.
  * @property {(wasm: Uint8Array, request: Request) => Promise<Uint8Array | undefined>} [rewriteAsync]

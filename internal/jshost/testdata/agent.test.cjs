@@ -1,6 +1,7 @@
 // Tests of the agent's parts that need no module. The command's tests run the whole.
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
+const { Backlog } = require('../agent/backlog.js');
 const { Countdown, generator, Pace } = require('../agent/countdown.js');
 const { EarlySamples } = require('../agent/early.js');
 const { Events } = require('../agent/events.js');
@@ -109,6 +110,41 @@ test('records that could not be sent go with the next', () => {
   full = false;
   events.send('left', 2);
   assert.equal(sent, '["hello",1]\n["left",1]\n["left",2]\n');
+});
+
+test('a backlog never hides a free, a large block or more than two live samples', () => {
+  const interval = 1 << 19, backlog = new Backlog(interval), random = generator('a');
+  const live = new Map(), heard = new Set();
+  let records = 0, messages = 0;
+  for (let key = 0; key < 20_000; key++) {
+    const dead = [...live.keys()].find(() => random() < 0.9), bytes = key % 500 === 0 ? interval : 100;
+    if (dead === undefined) live.set(key, bytes);
+    else live.delete(dead);
+    records++;
+    if (!(dead === undefined ? backlog.born(key, bytes, interval) : backlog.died(dead))) {
+      backlog.clear();
+      heard.clear();
+      live.forEach((_, sent) => heard.add(sent));
+      messages++;
+      records = 0;
+    }
+    const hidden = [...live].filter(([block]) => !heard.has(block));
+    assert.ok([...heard].every((block) => live.has(block)) && hidden.length <= 2 && hidden.every(([, size]) => size === 100) && records <= 32);
+  }
+  assert.ok(messages < 4000, `${messages} messages`);
+  assert.equal(backlog.born(-1, 1, 1), false);
+});
+
+test('records that wait go when the thread yields', async () => {
+  let sent = '';
+  const events = new Events({ send: (lines) => (sent += lines) });
+  for (const id of [1, 2]) {
+    events.add('left', id);
+    events.flushSoon();
+    assert.ok(!sent.includes(`"left",${id}`));
+    await null;
+    assert.ok(sent.endsWith(`["left",${id}]\n`));
+  }
 });
 
 test('bytes go in base64', () => {

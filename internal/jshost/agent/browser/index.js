@@ -48,6 +48,7 @@ function start(config) {
   const agent = new Agent({
     name: () => name,
     send: (lines) => channel.tell(lines),
+    costlyMessages: true,
     base64: encode,
     rewrite: (wasm, request) => accept(channel.askAndWait(about(wasm, request), wasm)),
     rewriteAsync: async (wasm, request) => accept(await channel.ask(about(wasm, request), wasm)),
