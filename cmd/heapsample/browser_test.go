@@ -120,7 +120,8 @@ func TestABusyPageThatNeverYields(t *testing.T) {
 		const { exports } = (await WebAssembly.instantiateStreaming(fetch('reactor.wasm'))).instance;
 		exports._initialize?.();
 		exports.loop(3_000_000), exports.keep(50_000, 1000), exports.drop(), exports.keep(1, 9_000_000);
-		for (console.log('ready');;);
+		console.log('ready');
+		for (;;);
 	</script>`
 	site := servePages(t, map[string]http.Handler{
 		"/busy.html":    http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, script) }),
