@@ -124,6 +124,9 @@ func describeBuild(info *debug.BuildInfo) string {
 			text += fmt.Sprintf(", commit %.12s", s.Value)
 		}
 	}
+	if text == "(devel)" {
+		text += ", commit unknown (build in a clone, with -buildvcs=true)"
+	}
 	text += ", " + info.GoVersion
 	for _, dep := range info.Deps {
 		if dep.Path == "github.com/tetratelabs/wazero" {

@@ -98,4 +98,7 @@ func TestTheVersionNamesTheCommit(t *testing.T) {
 	if got, want := describeBuild(info), "v1.0.0, commit 0123456789ab, go1.26.1"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+	if got := describeBuild(&debug.BuildInfo{Main: debug.Module{Version: "(devel)"}}); !strings.Contains(got, "commit unknown") {
+		t.Errorf("a build with no commit says %q", got)
+	}
 }
