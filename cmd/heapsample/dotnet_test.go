@@ -185,6 +185,20 @@ func TestDotnetCollectsAtEveryEnding(t *testing.T) {
 	}
 }
 
+func TestDotnetOutOfMemory(t *testing.T) {
+	for _, major := range dotnetVersions() {
+		t.Run(major, func(t *testing.T) {
+			t.Parallel()
+			o := runGuest(t, 0, "--interval=512k", filepath.Join(dotnetApp(t, major), "main.mjs"), "exhaust").neverSays("fragmented", "counted twice")
+			p := o.profile("main.oom")
+			arrays := objectsUnder(p, "Exhaust")["System.Byte[]"] / (200 << 20)
+			if want := fmt.Sprintf("kept %d\n", arrays); !strings.HasPrefix(o.stdout, want) || p.Failure.Size < 200<<20 || p.Failure.Size > 201<<20 {
+				t.Errorf("it printed %q, want %q; the request was for %d bytes", o.stdout, want, p.Failure.Size)
+			}
+		})
+	}
+}
+
 func TestDotnetInChromium(t *testing.T) {
 	for _, major := range dotnetVersions() {
 		t.Run(major, func(t *testing.T) {

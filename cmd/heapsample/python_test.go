@@ -164,6 +164,13 @@ func TestPythonInTrouble(t *testing.T) {
 		}
 	})
 
+	t.Run("a generator that refers to itself", func(t *testing.T) {
+		p := runPython(t, 0, node, pyodide, "knots").profile("a")
+		if frameOfBlock(p, pythonBallast).Name != "knots" || !strings.Contains(fmt.Sprint(p.Warnings), "cycles were not collected") {
+			t.Errorf("a profile that has garbage warns: %q", p.Warnings)
+		}
+	})
+
 	t.Run("another version is named, and has its native profile", func(t *testing.T) {
 		dir := t.TempDir()
 		must(0, os.CopyFS(dir, os.DirFS(pyodide)))

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/heapsample/heapsample/internal/filter"
 	"github.com/heapsample/heapsample/internal/heapwalk"
 )
 
@@ -117,12 +118,16 @@ func (h *Heap) NoteStackOverflow() {
 	}
 }
 
-// watchForChange has the next allocation reported, so that the audit then lapses.
+// watchForChange has the next allocation or free reported, so that the audit then lapses.
 func (h *Heap) watchForChange() {
-	if len(h.records) > 0 && h.layout.Deaths != Collected {
-		for _, t := range h.threads {
-			t.wake()
-		}
+	if len(h.records) == 0 || h.layout.Deaths == Collected {
+		return
+	}
+	for _, t := range h.threads {
+		t.wake()
+	}
+	for slot := range uint32(filter.Slots) { // each clears itself at its next free
+		h.setMark(slot, true)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 type fragmentation struct {
 	// grown adds it up. Until gaps is set, it is only suspected from the samples.
 	grown int64
+	// seemedFree is the most that the samples left free at any of that growth.
+	seemedFree int64
 	// gaps is the most that a walk found in gaps, and largestGap the largest of them.
 	gaps, largestGap int64
 	// refuted says that the last walk at a growth found the heap not to be fragmented.
@@ -25,13 +27,17 @@ func fragmented(t heapwalk.Totals) bool {
 	return t.GapBytes >= leastFragmented && 4*t.GapBytes >= t.InUse+t.Free && 8*t.LargestGap <= t.GapBytes
 }
 
-// seemsMuchFree goes by the samples, which is cheap enough to ask at every growth.
-func (rec *record) seemsMuchFree() bool {
+// freeBySamples estimates the free part of the allocator's room, which is cheap enough to do at every growth.
+func (rec *record) freeBySamples() (free, room int64) {
 	const overhead = 8 // of a block
 	m := rec.memory
-	room := m.size - m.layout.Static.Bytes - m.grownOutside - m.takenBySbrk
-	idle := room - int64(rec.sum.Bytes+overhead*rec.sum.Objects)
-	return m.layout.Deaths == Freed && !rec.late && idle >= leastFragmented && 4*idle >= room
+	room = m.size - m.layout.Static.Bytes - m.grownOutside - m.takenBySbrk
+	return room - m.lentByMalloc - int64(rec.sum.Bytes+overhead*rec.sum.Objects), room
+}
+
+func (rec *record) seemsMuchFree() bool {
+	free, room := rec.freeBySamples()
+	return rec.memory.layout.Deaths == Freed && !rec.late && free >= leastFragmented && 4*free >= room
 }
 
 // noteGrowth comes before the allocator's growth is entered.
@@ -41,20 +47,22 @@ func (rec *record) noteGrowth(bytes int64) {
 		f.refuted = false
 		f.dropSuspicion()
 	case !f.refuted:
-		f.grown += bytes
+		free, _ := rec.freeBySamples()
+		f.grown, f.seemedFree = f.grown+bytes, max(f.seemedFree, free)
 	}
 }
 
 // dropSuspicion forgets growth that no walk has borne out. It may have been noise in the samples.
 func (f *fragmentation) dropSuspicion() {
 	if f.gaps == 0 {
-		f.grown = 0
+		f.grown, f.seemedFree = 0, 0
 	}
 }
 
 // fillIn confirms a suspicion by a later walk, for a host that can make none at a growth.
+// Gaps far beyond what seemed free then have been opened since.
 func (f *fragmentation) fillIn(t heapwalk.Totals) {
-	if f.grown > 0 && f.gaps == 0 && fragmented(t) {
+	if f.grown > 0 && f.gaps == 0 && fragmented(t) && 2*t.GapBytes <= 3*f.seemedFree {
 		f.gaps, f.largestGap = t.GapBytes, t.LargestGap
 	}
 }

@@ -17,6 +17,9 @@ const mostLoans = 1 << 18
 type loans struct {
 	// lentByMalloc lies in the allocator's blocks, and lentBySbrk in memory that was taken past it.
 	lentByMalloc, lentBySbrk int64
+	// idle is the part of lentBySbrk that has been returned. It never goes back to the allocator,
+	// and the next chunks come from it.
+	idle int64
 	// lentBlocks has the size of each loan of the first kind, by its address.
 	lentBlocks map[uint64]int64
 	// endedObjects is what was live in the second heaps of processes that are summed up.
@@ -29,7 +32,8 @@ func (h *Heap) Lend(address uint64, size int64, byMalloc bool) {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
 	if !byMalloc {
-		h.lentBySbrk += size
+		reused := min(size, h.idle)
+		h.lentBySbrk, h.idle = h.lentBySbrk+size-reused, h.idle-reused
 		return
 	}
 	if h.lentBlocks == nil {
@@ -48,7 +52,7 @@ func (h *Heap) TakeBack(address uint64, size int64) {
 	defer h.ledger.unlock()
 	lent, byMalloc := h.lentBlocks[address]
 	if !byMalloc {
-		h.lentBySbrk = max(h.lentBySbrk-size, 0)
+		h.idle = min(h.idle+size, h.lentBySbrk)
 		return
 	}
 	h.lentByMalloc -= lent

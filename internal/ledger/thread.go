@@ -164,6 +164,9 @@ func (t *Thread) free(address uint64, count int64) {
 		return
 	}
 	for _, c := range t.countdowns {
+		if address != 0 {
+			c.record.audit = nil
+		}
 		c.noteDeath(address, count)
 		c.record.noteFree(address, c.rng)
 	}

@@ -22,7 +22,7 @@ const (
 )
 
 // Audit reads the books of an instance's allocator, if that is dlmalloc or emmalloc, and
-// corrects the samples of every recording by them. Until the guest next allocates, each
+// corrects the samples of every recording by them. Until the guest next allocates or frees, each
 // profile's Memory has the Audit, or else says why not. The pinned view comes from it too.
 //
 // It only reads, in time that is linear in the number of blocks, and other instances run on.

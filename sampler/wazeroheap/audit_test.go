@@ -107,6 +107,20 @@ func TestAuditLapses(t *testing.T) {
 	})
 }
 
+func TestAuditLapsesAtAFreeOfAnUnsampledBlock(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		a := heapRig(t, engine, "../reactor").record(t, sampledAt(1<<40, 1))
+		call(a.module, "keep", 100, 1000)
+		if m := a.audit(tree.Live).Memory; m.Audit == nil {
+			t.Fatalf("got %+v", m)
+		}
+		call(a.module, "drop")
+		if m := a.recording.Account(); m.Audit != nil {
+			t.Errorf("after the frees, got %+v", m.Audit)
+		}
+	})
+}
+
 func TestFalseLeakIsReported(t *testing.T) {
 	for _, options := range []sampler.Options{exact, sampledAt(4<<10, 1)} {
 		a := puzzle(t, "fixed", options, "ignore=dlfree")

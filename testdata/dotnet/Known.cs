@@ -125,6 +125,15 @@ namespace Depot
             return counts.Count;
         }
 
+        // Fills the memory, and then lets it all go.
+        [MethodImpl(NoInlining)]
+        static int Exhaust()
+        {
+            try { for (;;) Keep(new byte[200 << 20]); }
+            catch (OutOfMemoryException) { Console.WriteLine("kept " + kept.Count); kept.Clear(); }
+            return 0;
+        }
+
         static int Fibonacci(int n) => n < 2 ? n : Fibonacci(n - 1) + Fibonacci(n - 2);
 
         static int Main(string[] args)
@@ -133,6 +142,7 @@ namespace Depot
             switch (args[0])
             {
                 case "new": DropScrap(count); return 0;
+                case "exhaust": return Exhaust();
                 case "ordinary": return Ordinary(count) == 5003 ? 0 : 1;
             }
             // The first calls make what later ones need, so that between the two counts only Work allocates.

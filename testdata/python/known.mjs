@@ -1,4 +1,4 @@
-// node known.mjs PYODIDE-FOLDER main|late|troubles
+// node known.mjs PYODIDE-FOLDER main|late|knots|troubles
 import { readFile } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
 import { start } from './start.mjs';
@@ -8,4 +8,4 @@ const { loadPyodide } = await import(pathToFileURL(`${folder}/pyodide.mjs`));
 const python = await loadPyodide({ indexURL: folder });
 const known = await start(python, (name) => readFile(new URL(name, import.meta.url)));
 if (scene === 'late') process.on('exit', () => known.after_the_end());
-await (scene === 'troubles' ? known.troubles() : known.main());
+await known[scene === 'late' ? 'main' : scene]();

@@ -179,6 +179,18 @@ def damaged():
     kept.append(bytes(7_000_000))
 
 
+def knots():
+    """Leaves garbage that only a generator's finalizer can free."""
+    def steps(ballast):
+        _itself = yield
+        yield
+
+    gc.set_threshold(0)
+    knot = steps(bytes(5_000_000))
+    next(knot)
+    knot.send(knot)
+
+
 def troubles():
     gc.disable()
     garbage()

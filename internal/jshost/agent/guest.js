@@ -106,8 +106,9 @@ class Guest {
     else this.added('limit').value = BigInt(this.#used ? limit : -1);
   }
 
-  /** Has the next allocation reported, whether it is sampled or not. */
+  /** Has the next allocation and the next free reported, whether they are sampled or not. */
   reportNext() {
+    this.#heap.watch();
     this.#used = false;
     this.rearm();
   }
@@ -210,7 +211,8 @@ class Guest {
     else if (kind !== GROW) this.#agent.reportUnanswered();
     if (kind >= 0) return this.#allocated(kind, a >>> 0, b >>> 0, c >>> 0, bytes, count, likelyInner === 1);
     if (kind === FREE) {
-      if (this.#heap.take(a)) this.#freed(a >>> 0, count);
+      const watched = a !== 0 && this.#heap.endWatch();
+      if (this.#heap.take(a) || watched) this.#freed(a >>> 0, count);
       else if (this.#thinning && this.#heap.early.needlessFree()) this.#thin(this.#thinning);
     } else if (kind === MOVE) {
       if (this.#heap.take(a)) {
@@ -249,6 +251,12 @@ class Guest {
   #runtimeEvent(what, a, b) {
     if (this.#plugins.some((plugin) => plugin.event)) this.#eachPlugin((plugin) => plugin.event?.(what, a, b));
     else this.tell(what, a, b);
+  }
+
+  /** Reports a request that has failed without a word from the allocator. @param {number} bytes */
+  refused(bytes) {
+    this.before('failure');
+    this.#send('event', `${GROW},${Math.ceil(bytes / PAGE)},${REFUSED >>> 0},0,0,0,${this.#stack()},${this.#size()}`);
   }
 
   /** Notes a request that has failed if the import does not return. @param {number} size */

@@ -41,6 +41,8 @@ class Heap {
   #words = new Int32Array(0);
   /** @type {{deref(): WebAssembly.Table | undefined}[]} The filters of the instances on this memory. */
   #tables = [];
+  /** Whether every slot is set for now, so that no free goes unseen. */
+  #watching = false;
 
   /**
    * @param {string} name
@@ -83,6 +85,23 @@ class Heap {
     // which must not happen to an instance that would otherwise die with its memory.
     this.#tables = this.#tables.filter((reference) => reference.deref());
     this.#tables.push(this.#tables.length === 0 ? { deref: () => table } : new WeakRef(table));
+  }
+
+  /** Has the next free reported, whether its block is sampled or not. It cannot in a shared memory. */
+  watch() {
+    if (this.#watching || this.sharedState) return;
+    this.#watching = true;
+    for (let slot = 0; slot < SLOTS; slot++) this.#mark(slot, true);
+  }
+
+  /** Undoes watch, and returns whether there was one to undo. */
+  endWatch() {
+    if (!this.#watching) return false;
+    this.#watching = false;
+    for (let slot = 0; slot < SLOTS; slot++) {
+      if (!this.#counts[slot]) this.#mark(slot, null);
+    }
+    return true;
   }
 
   /** Notes that a block is sampled. @param {number} address */

@@ -69,6 +69,16 @@ test('a run of small blocks leaves no slot set once they are freed', () => {
   assert.ok(!addresses.some((address) => heap.take(address)));
 });
 
+test('a watch sets every slot, and its end leaves those of the samples', () => {
+  const heap = new Heap('h'), set = new Set();
+  heap.addFilter({ set: (slot, value) => (value ? set.add(slot) : set.delete(slot)) });
+  heap.add(4096);
+  const before = [...set];
+  heap.watch();
+  assert.equal(set.size, 16_384);
+  assert.deepEqual([heap.endWatch(), heap.endWatch(), [...set]], [true, false, before]);
+});
+
 test('early samples are thinned with the chance that Go weighs them by', () => {
   const early = new EarlySamples(), random = generator('a'), blocks = 100_000, bytes = 300, live = new Map();
   for (let address = 1; address <= blocks; address++) {

@@ -55,6 +55,8 @@ class Mono {
   /** The size of the chunk that the collector is asking for, or 0, and what malloc had handed out until then. */
   #chunk = 0;
   #mallocCount = 0n;
+  /** Whether a failure has been reported since it began to ask. */
+  #failed = false;
 
   /** @param {Guest} guest @param {Data} data */
   constructor(guest, data) {
@@ -96,10 +98,12 @@ class Mono {
         return this.#objects.collected(a === WHOLE);
       case TAKING:
         this.#chunk = a;
+        this.#failed = false;
         this.#mallocCount = guest.added('allocated').value;
         return;
       case TAKEN:
         if (a !== 0) guest.chunk(guest.added('allocated').value - this.#mallocCount >= this.#chunk ? 'malloc' : 'sbrk', a, this.#chunk);
+        else if (!this.#failed) guest.refused(this.#chunk); // .NET 9 asks sbrk, whose failure no hook sees
         this.#chunk = 0;
         return;
       case GIVEN:
@@ -177,7 +181,7 @@ class Mono {
 
   /** @param {string} structure @param {string} consequence */
   #warn(structure, consequence) {
-    this.#guest.warn(`${structure} in this build of ${this.#data.name} is not as heapsample expects, so ${consequence}`);
+    this.#guest.warn(`${structure} in ${this.#data.name} was not as heapsample expects, as may be after a stack overflow or in an unusual build, so ${consequence}`);
   }
 
   /** Keeps the collector's chunks, and the table of our own handles, out of the native heap. @param {number} address @param {number} bytes */
@@ -189,6 +193,7 @@ class Mono {
 
   /** @param {import('../../../jshost/agent/types.js').Moment} moment */
   before(moment) {
+    this.#failed ||= moment === 'failure';
     if (moment === 'failure' || this.#count === 0) return;
     if (moment === 'request' && this.#guest.running()) {
       // It may be in the middle of an allocation. It collects at a safe moment, or once it has returned.

@@ -48,11 +48,12 @@ function idleCollector({ api, memory, layout }) {
   return memory.word(collector + layout.collectorBusy) === 0 ? collector : 0;
 }
 
-/** @param {Python['api']} api */
+/** Reports whether the last round found no garbage. @param {Python['api']} api */
 function collectAll(api) {
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    if (api.PyGC_Collect() === 0) return;
+    if (api.PyGC_Collect() === 0) return true;
   }
+  return false;
 }
 
 /**
@@ -67,7 +68,8 @@ function collect(python) {
 
 /**
  * Collects for a program that is ending. Its garbage would never have been finalized, so no finalizer
- * and no Python function runs. What survives is left as it was. It reports whether it could.
+ * and no Python function runs. What survives is left as it was. It reports whether no garbage is left:
+ * a cycle of nothing but generators is broken only by their finalizers.
  * @param {Python} python
  */
 function collectUnnoticed(python) {
@@ -79,7 +81,7 @@ function collectUnnoticed(python) {
   const wasEnabled = api.PyGC_Enable();
   answer.value = none; // which is immortal, so it needs no reference
   try {
-    collectAll(api);
+    return collectAll(api);
   } finally {
     answer.value = 0;
     if (!wasEnabled) api.PyGC_Disable();
@@ -87,7 +89,6 @@ function collectUnnoticed(python) {
       if (marked.has(flag)) memory.setWord(flag, memory.word(flag) & ~FINALIZED);
     }
   }
-  return true;
 }
 
 exports.collect = collect;
