@@ -62,9 +62,12 @@ func (t *pageTerminal) show(sawWasm bool) {
 	line := "heapsample: no wasm yet"
 	if account := t.r.recording.Account(); sawWasm && account != nil {
 		live := bytesize.Format(float64(account.Live.Bytes)) + " live in "
-		if t.r.recording.Available(tree.Live) != nil {
+		switch {
+		case t.r.recording.Available(tree.Live) != nil:
 			live = ""
-		} else if account.Live.Certainty != tree.Exact {
+		case account.Live.Certainty == tree.Unknown: // as it is between a collected heap's collections
+			live = "perhaps " + live
+		case account.Live.Certainty != tree.Exact:
 			live = "about " + live
 		}
 		line = fmt.Sprintf("heapsample: %s%s of memory; Enter for a snapshot", live, bytesize.Format(float64(account.Size)))

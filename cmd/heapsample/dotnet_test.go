@@ -179,7 +179,7 @@ func TestDotnetCollectsAtEveryEnding(t *testing.T) {
 				if o.stdout != want.stdout || want.code == 0 || !strings.HasPrefix(o.stdout, "counted") {
 					t.Errorf("it printed %q, want %q", o.stdout, want.stdout)
 				}
-				expectKnownHeap(t, o.profile("main"))
+				expectKnownHeap(t, o.says("most from Depot.Program.KeepLargeArrays").profile("main"))
 			})
 		}
 	}
@@ -215,7 +215,7 @@ func TestDotnetThatIsNotUnderstood(t *testing.T) {
 	}{
 		{"a later version", "10", "11.0.1026.", "the module is .NET 11, and its C# objects and stacks are not in the profile"},
 		// Its classes are laid out otherwise than those of the version that it claims to be.
-		{"structures that fail their checks", "9", "8.0.1726.", "in this build of .NET 8 is not as heapsample expects"},
+		{"structures that fail their checks", "9", "8.0.1726.", "in .NET 8 was not as heapsample expects"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			app := dotnetApp(t, c.major)

@@ -101,7 +101,11 @@ func (r *run) snapshot(name string) {
 		if file, err := r.write(view, name); err != nil {
 			r.warn(err.Error())
 		} else {
-			r.say("wrote %s: %s", file.Path, report.WithExcess(report.Headline(file.Profile), file.Profile))
+			caveat := ""
+			if len(file.Profile.Warnings) > 0 {
+				caveat = `; it has a warning, which "heapsample top" shows`
+			}
+			r.say("wrote %s: %s%s", file.Path, report.WithExcess(report.Headline(file.Profile), file.Profile), caveat)
 		}
 	}
 	if err := r.writeTimeline(); err != nil {

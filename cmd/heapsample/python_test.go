@@ -120,7 +120,7 @@ func TestPythonUnderNode(t *testing.T) {
 		{"3.12", "0.27.7", oldest, "main", "", 0},
 		{"3.13", "0.29.5", newest, "main", "", 0},
 		// Python runs again after the last collection, so it may have made more garbage.
-		{"3.14", "314.0.7", newest, "late", "finalized\nenabled: False\n", 1},
+		{"3.14", "314.0.7", newest, "late", "called back\nfinalized\nclosed\nfinalized\nenabled: False\n", 1},
 	} {
 		t.Run(c.python, func(t *testing.T) {
 			pyodide := pyodideFolder(t, c.pyodide)

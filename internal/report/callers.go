@@ -1,10 +1,52 @@
 package report
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/heapsample/heapsample/tree"
 )
+
+// callersOf says where most of the own bytes of some functions came from, if their names do not.
+// The samples tell which frames are types.
+func callersOf(root *tree.Node, samples []tree.Sample, functions []tree.Frame) map[tree.Frame]string {
+	callers := typeCallers(root, samples, functions)
+	maps.Copy(callers, hostCallers(root, functions))
+	return callers
+}
+
+// typeCallers names, for each frame that is an object's type, the method that made most of it.
+func typeCallers(root *tree.Node, samples []tree.Sample, functions []tree.Frame) map[tree.Frame]string {
+	types := map[string]bool{}
+	for _, s := range samples {
+		if name := s.Labels["type"]; name != "" {
+			types[name] = true
+		}
+	}
+	bytes, heaviest := map[tree.Frame]map[tree.Frame]float64{}, map[tree.Frame]tree.Frame{}
+	for _, f := range functions {
+		if types[f.Name] {
+			bytes[f] = map[tree.Frame]float64{}
+		}
+	}
+	callers := map[tree.Frame]string{}
+	if len(bytes) == 0 {
+		return callers
+	}
+	root.Walk(func(path []*tree.Node) {
+		n := path[len(path)-1]
+		if byMethod := bytes[n.Frame]; byMethod != nil && len(path) > 2 && n.Self.Bytes > 0 {
+			method := path[len(path)-2].Frame
+			if byMethod[method] += n.Self.Bytes; byMethod[method] >= byMethod[heaviest[n.Frame]] {
+				heaviest[n.Frame] = method
+			}
+		}
+	})
+	for f, method := range heaviest {
+		callers[f] = "  most from " + located(method)
+	}
+	return callers
+}
 
 // hostCallers says, for wasm functions, which script or host code led to most of
 // their own bytes: a leak in a library is often its caller's. It names a few frames,

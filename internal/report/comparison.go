@@ -76,7 +76,7 @@ func (c Comparison) WriteText(w io.Writer, u Units) {
 			grown = append(grown, f.Frame)
 		}
 	}
-	callers := hostCallers(c.Diff.Growth.Root, grown)
+	callers := callersOf(c.Diff.Growth.Root, c.After.Samples, grown)
 	for _, f := range rows {
 		change, mark := c.figure(f), ""
 		if change.Noise() {

@@ -98,8 +98,12 @@ func (s Summary) PrintNextSteps(w io.Writer) {
 		fmt.Fprintf(w, "heapsample: %s; see it with --view peak\n", WithExcess(Headline(s.Peak), s.Peak))
 	}
 	if t := s.Temporary; t.Objects >= manyTemporary && 4*t.Objects >= s.Blocks {
-		fmt.Fprintf(w, "heapsample: about %.0f thousand blocks (%s), %.0f%% of all, were freed almost at once; see them with --view temporary\n",
-			t.Objects/1000, bytesize.Format(t.Bytes), 100*t.Objects/s.Blocks)
+		count := fmt.Sprintf("%.0f thousand", t.Objects/1e3)
+		if t.Objects >= 1e6 {
+			count = fmt.Sprintf("%.1f million", t.Objects/1e6)
+		}
+		fmt.Fprintf(w, "heapsample: about %s blocks (%s), %.0f%% of all, were freed almost at once; see them with --view temporary\n",
+			count, bytesize.Format(t.Bytes), 100*t.Objects/s.Blocks)
 	}
 	s.printPaths(w)
 }
@@ -116,7 +120,7 @@ func printSites(w io.Writer, p *tree.Profile) {
 			width = max(width, utf8.RuneCountInString(amounts[len(amounts)-1]))
 		}
 	}
-	callers := hostCallers(p.Root, sites)
+	callers := callersOf(p.Root, p.Samples, sites)
 	for i, site := range sites {
 		fmt.Fprintf(w, "  %*s  %s\n", width, amounts[i], located(site))
 		if from := callers[site]; from != "" {

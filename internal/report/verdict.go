@@ -104,7 +104,7 @@ func (v Verdict) WriteText(w io.Writer) {
 		if v.limit > 0 {
 			share = fmt.Sprintf(" (%.1f%% of the limit)", 100*v.visible()/v.limit)
 		}
-		fmt.Fprintf(w, "  An excess of %s%s fails 9 times in 10. To see less, record with a smaller --interval.\n", bytesize.Format(v.visible()), share)
+		fmt.Fprintf(w, "  An excess of %s%s fails 9 times in 10. To catch a smaller one, record with a smaller --interval.\n", bytesize.Format(v.visible()), share)
 	}
 	if v.Failed() {
 		v.writeSites(w)

@@ -6,6 +6,7 @@ const vm = require('node:vm');
 const { Agent } = require('../agent.js');
 const { replaceFunction } = require('../replace.js');
 const { Connection } = require('./connection.js');
+const { afterExitListeners } = require('./exit.js');
 const { watchForMocks } = require('./files.js');
 const { Inheritance } = require('./inheritance.js');
 const { followWorkers, whoAmI } = require('./workers.js');
@@ -82,7 +83,7 @@ function start(config) {
   const identity = whoAmI();
   const connection = new Connection(settings, identity, {
     opened() {
-      process.on('exit', () => agent.before('end'));
+      afterExitListeners(() => agent.before('end'));
       if (settings.intervalFile) setInterval(() => agent.checkIn(), settings.pollMilliseconds).unref();
     },
     lost: () => agent.stop(),
