@@ -58,3 +58,16 @@ func TestAModuleThatWazeroLacksAFeatureForRunsUnderNode(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	expectRefusal(t, "there is no node on PATH", args...)
 }
+
+func TestATinyModuleIsProfiledUnderNode(t *testing.T) {
+	withNewestNode(t)
+	// (module (memory (export "memory") 1) (func (export "f") (drop (memory.grow (i32.const 2)))))
+	wasm := "\x00asm\x01\x00\x00\x00\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x05\x03\x01\x00\x01" +
+		"\x07\x0e\x02\x06memory\x02\x00\x01f\x00\x00\x0a\x09\x01\x07\x00\x41\x02\x40\x00\x1a\x0b"
+	module := filepath.Join(t.TempDir(), "tiny.wasm")
+	must(0, os.WriteFile(module, []byte(wasm), 0o600))
+	p := runGuest(t, 0, "--engine=node", "--view=growth", "--invoke=f", module).profile("tiny")
+	if got := p.Root.Total().Bytes; got != 2<<16 {
+		t.Errorf("the memory grew by %.0f bytes, want two pages", got)
+	}
+}

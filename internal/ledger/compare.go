@@ -47,6 +47,8 @@ type comparison struct {
 
 	// likely adds up the sizes that the chunks in use suggest.
 	likely int64
+	// smallest is about the chunks of the least size, which tell little of their blocks.
+	smallest smallestChunks
 	// strays counts the blocks that are not free, and yet do not agree with a chunk.
 	strays int
 	// foreign says that some of them are in no chunk, and so are another allocator's.
@@ -80,6 +82,7 @@ func compare(books Books, comparisons []*comparison) (heapwalk.Totals, error) {
 		}
 	})
 	for _, c := range comparisons {
+		c.likely += c.smallest.correction()
 		for i := range c.blocks {
 			if v := c.blocks[i].verdict; v != agrees && v != isFree {
 				c.strays, c.foreign = c.strays+1, c.foreign || v == liesElsewhere
@@ -112,6 +115,7 @@ func (c *comparison) visit(chunk *heapwalk.Chunk) {
 	}
 	if chunk.Kind == heapwalk.Used && !isLent {
 		c.count(chunk, own != nil)
+		c.smallest.add(chunk, own)
 	}
 	c.chargeGap(chunk, own)
 }
@@ -135,6 +139,31 @@ func (c *comparison) count(chunk *heapwalk.Chunk, sampled bool) {
 	if chunk.Least == 0 {
 		c.tinyUnsampled, c.tinyUnsampledBytes = c.tinyUnsampled+1, c.tinyUnsampledBytes+chunk.Likely
 	}
+}
+
+// smallestChunks learns the mean size of the blocks in such chunks from their samples.
+type smallestChunks struct {
+	count, likely                int64
+	sampledBytes, sampledObjects float64
+}
+
+func (s *smallestChunks) add(chunk *heapwalk.Chunk, own *block) {
+	if chunk.Least > 0 {
+		return
+	}
+	s.count, s.likely = s.count+1, s.likely+chunk.Likely
+	if own != nil && own.verdict == agrees {
+		objects := 1 / own.drawnAt.chance(own.size, 1)
+		s.sampledBytes, s.sampledObjects = s.sampledBytes+objects*float64(own.size), s.sampledObjects+objects
+	}
+}
+
+// correction is what that adds to the sizes that the chunks suggest.
+func (s *smallestChunks) correction() int64 {
+	if s.sampledObjects == 0 {
+		return 0
+	}
+	return int64(float64(s.count)*s.sampledBytes/s.sampledObjects) - s.likely
 }
 
 // chargeGap divides a gap between the blocks on its two sides, once both are known. If

@@ -224,6 +224,10 @@ func (s Summary) printPaths(w io.Writer) {
 		fmt.Fprintln(w, "  Open it in any browser.")
 		return
 	}
+	if strings.HasSuffix(paths[0], ".pb.gz") || strings.HasSuffix(paths[0], ".folded") {
+		fmt.Fprintln(w, `  Whatever its name, it is a .heapprofile. "heapsample convert" writes the other formats.`)
+		return
+	}
 	fmt.Fprint(w, "  To open it in Chrome DevTools: Memory panel, Load profile.")
 	if !strings.HasSuffix(paths[0], ".heapprofile") {
 		fmt.Fprint(w, " The name must end in .heapprofile.")

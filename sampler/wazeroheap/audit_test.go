@@ -252,6 +252,17 @@ func TestOverwrittenRecordsAreNotTakenForAnotherAllocator(t *testing.T) {
 	}
 }
 
+func TestTheAuditLearnsTheSizeOfTinyBlocksFromTheSamples(t *testing.T) {
+	a := newRig(t, wazero.NewRuntimeConfig(), "reactor").record(t, sampledAt(512, 1))
+	malloc := a.module.ExportedFunction("malloc")
+	for range 50_000 {
+		must(malloc.Call(t.Context(), 2))
+	}
+	p := a.audit(tree.Live)
+	expect(t, p.Warnings, nil)
+	expect(t, p.Memory.Audit.InUse-p.Memory.Audit.Overhead.Bytes, 100_000)
+}
+
 func TestTheAuditSaysWhetherTheSamplesAreTooFew(t *testing.T) {
 	r := newRig(t, wazero.NewRuntimeConfig(), "reactor")
 	a := r.record(t, sampledAt(1<<30, 1))

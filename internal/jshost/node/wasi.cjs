@@ -36,6 +36,12 @@ function end(plan, ending) {
   else process.kill(process.pid, 'SIGKILL');
 }
 
+/** The agent takes a tiny module for a feature test, so one gets an empty custom section. @param {Buffer<ArrayBuffer>} wasm */
+function padded(wasm) {
+  const SIZE = 100;
+  return wasm.length < SIZE ? Buffer.concat([wasm, Buffer.of(0, SIZE), Buffer.alloc(SIZE)]) : wasm;
+}
+
 /** @param {Shared} shared @param {number} argument */
 function spawn(shared, argument) {
   const thread = Atomics.add(shared.lastThread, 0, 1) + 1;
@@ -72,7 +78,7 @@ function instantiate(shared) {
 
 /** @param {Plan} plan */
 function runMain(plan) {
-  const module = new WebAssembly.Module(readFileSync(plan.module));
+  const module = new WebAssembly.Module(padded(readFileSync(plan.module)));
   const memory = plan.memory ? new WebAssembly.Memory(plan.memory) : undefined;
   const exports = instantiate({ plan, module, memory, lastThread: new Int32Array(new SharedArrayBuffer(4)) });
   if (plan.entry !== '_start' && plan.entry !== '_initialize') exports._initialize?.();
