@@ -29,7 +29,12 @@ func (e Estimate) Bounds(interval float64) (low, high float64) {
 	missedSmall := 2*interval + 2*math.Sqrt(interval*interval+e.Variance)
 	// Blocks of several intervals are missed rarely, but whole.
 	missedLarge := 2*stdErr + min(2.5*stdErr, 0.7*step)
-	return e.Bytes * root * root, e.Bytes + max(missedSmall, missedLarge)
+	// The sampled blocks themselves are certain. By Cauchy and Schwarz, they are at least this.
+	certain := 0.0
+	if e.Samples > 0 {
+		certain = e.Bytes - math.Sqrt(float64(e.Samples)*e.Variance)
+	}
+	return max(e.Bytes*root*root, certain), e.Bytes + max(missedSmall, missedLarge)
 }
 
 // WidestInterval returns the profile's Interval, an estimate of it if it is unknown

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -286,5 +287,12 @@ func TestVipsInAPage(t *testing.T) {
 	// The image that it keeps has 2000 x 2000 pixels of one byte, and libvips adds a small header.
 	if !slices.ContainsFunc(o.profile("vips").Samples, func(s tree.Sample) bool { return s.Size >= 4_000_000 && s.Size <= 4_000_064 }) {
 		t.Errorf("the image is not in the profile:\n%s", o.stderr)
+	}
+}
+
+func TestTwoErrorsOfAPageHaveALineEach(t *testing.T) {
+	text := printable(noProfile{errors.Join(errors.New("one"), errors.New("two"))}).Error()
+	if text != "one\ntwo" {
+		t.Errorf("got %q", text)
 	}
 }

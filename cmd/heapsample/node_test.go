@@ -199,6 +199,18 @@ func TestNodeKnowsWhatIsLive(t *testing.T) {
 	})
 }
 
+func TestNodeIsFollowedThroughExecve(t *testing.T) {
+	withNewestNode(t)
+	script := filepath.Join(t.TempDir(), "again.cjs")
+	must(0, os.WriteFile(script, []byte(`const [node, self, wasm, again] = process.argv;
+		globalThis.guest = new WebAssembly.Instance(new WebAssembly.Module(require('fs').readFileSync(wasm))).exports;
+		guest.keep(1, again ? 50000 : 1000);
+		if (!again) process.execve(node, [node, self, wasm, 'again']);`), 0o600))
+	if got := heldBy(runGuest(t, 0, script, fixture("reactor")).profile("again"))["keep"]; got != 51000 {
+		t.Errorf("the two programs hold %d bytes", got)
+	}
+}
+
 func TestNodeTakesHooksAndSymbols(t *testing.T) {
 	withNewestNode(t)
 	p := playScenes(t, 0, "--hook=ignore=keep", "leak", "start").profile("scenes")

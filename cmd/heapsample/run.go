@@ -180,6 +180,9 @@ func (r *run) stoppedEarly(received os.Signal) int {
 // printable escapes an error's text, which may hold file names. Joined errors keep
 // a line each.
 func printable(err error) error {
+	if inner := errors.Unwrap(err); inner != nil && inner.Error() == err.Error() {
+		return printable(inner)
+	}
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
 		return errors.New(report.Text(err.Error()))

@@ -104,27 +104,33 @@ func (s *search) dlmallocSize(f uint32) Param {
 
 func (s *search) findDlmallocParts(malloc uint32) {
 	state := s.Outline(malloc)
-	// The test for a small chunk is in the function, or in a helper that malloc has too.
-	testsSize := func(f uint32) bool { return s.Mentions(f, smallBinEnd-1, smallBinEnd) }
+	// The test for a small chunk is in the function, or in a helper that malloc or free has too.
 	helped := map[uint32]bool{}
-	for helper := range state.Callees {
-		if s.Outline(helper).Shared(state) > 0 {
-			for _, f := range s.MayCall[helper] {
-				helped[f] = true
+	noteHelpersOf := func(part uint32) {
+		for helper := range s.Outline(part).Callees {
+			if s.Outline(helper).Shared(state) > 0 {
+				for _, f := range s.MayCall[helper] {
+					helped[f] = true
+				}
+			}
+		}
+	}
+	mayBePart := func(f uint32) bool {
+		return s.Fits(f, 0, 200, maxPart) && (helped[f] || s.Mentions(f, smallBinEnd-1, smallBinEnd)) && s.Outline(f).Shared(state) >= 2
+	}
+	noteHelpersOf(malloc)
+	// Both free and dispose_chunk read a chunk's size, then its neighbour's.
+	for _, f := range s.Filter(mayBePart) {
+		for p := Arg(0); p <= Arg(len(s.m.Signature(f).Params)-1); p++ {
+			if s.freesBlock(f, p) {
+				s.addByCode(f, Hook{Role: Free, Ptr: p}, dlmalloc, "free")
+				noteHelpersOf(f)
 			}
 		}
 	}
 	var disposers []uint32
-	for _, f := range s.Filter(func(f uint32) bool {
-		return s.Fits(f, 0, 200, maxPart) && (helped[f] || testsSize(f)) && s.Outline(f).Shared(state) >= 2
-	}) {
-		// Both free and dispose_chunk read a chunk's size, then its neighbour's.
+	for _, f := range s.Filter(mayBePart) {
 		fl := s.Flow(f)
-		for p := Arg(0); p <= Arg(len(s.m.Signature(f).Params)-1); p++ {
-			if s.freesBlock(f, p) {
-				s.addByCode(f, Hook{Role: Free, Ptr: p}, dlmalloc, "free")
-			}
-		}
 		chunk := Arg(len(s.m.Signature(f).Params) - 2) // then comes its size
 		if fl.Reads(chunk, chunkToMem+sizeWord) && fl.Reads(chunk, 0) && !fl.Reads(chunk, forwardLink) && s.Reaches(f, 2, s.hasBinMask) &&
 			s.hooks[f] == nil && !s.Outline(f).Callees[malloc] && len(disposers) < maxCopies {

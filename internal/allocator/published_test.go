@@ -21,7 +21,7 @@ func TestPublishedModulesHaveNoFalseWarning(t *testing.T) {
 	for name, want := range map[string][]string{
 		"flite": nil, "ruby": nil, "ruby-debug": nil, "sqlite": nil, "dprint": nil, "prisma-fmt": nil, "wasmoon": nil,
 		"oxc-parser": nil, "resvg": nil, "tiktoken": nil, "automerge": nil, "pglite": nil, "initdb": nil, "pyodide-0.27": nil,
-		"dotnet-8": nil, "dotnet-9": nil, "dotnet-10": nil, "mlvscan": nil, "ghostty": nil,
+		"dotnet-8": nil, "dotnet-9": nil, "dotnet-10": nil, "mlvscan": nil, "ghostty": nil, "loro": nil,
 		"sql.js":      {"realloc is inlined into #1829,"},
 		"pyodide-314": {"mimalloc allocates in #2496,"},
 		"vips":        {"inlined into strndup (#4904),"},
@@ -65,6 +65,16 @@ func TestPublishedSideModulesBorrow(t *testing.T) {
 			_, plan := published(t, name)
 			expectBorrowing(t, plan)
 		})
+	}
+}
+
+// This copy of Rust's dlmalloc has hardly anything inlined. The indices were read from its code.
+func TestPublishedDlmallocInManyParts(t *testing.T) {
+	_, plan := published(t, "loro")
+	for f, role := range map[uint32]Role{1171: Malloc, 1582: Free, 2394: Memalign, 5898: Realloc} {
+		if !slices.ContainsFunc(plan.Hooks, func(h Hook) bool { return h.Func == f && h.Role == role && !h.Forwards }) {
+			t.Errorf("no %s #%d among %q", role, f, probed(plan))
+		}
 	}
 }
 

@@ -210,13 +210,10 @@ func (rec *record) settle(c *comparison, result *audit) {
 	if !rec.memory.layout.Prefilled { // or else the samples took the first blocks for free space
 		rec.fragmentation.fillIn(result.totals)
 	}
-	// A block that has another size is another block, unless a realloc may have been missed.
-	// Where every block is recorded, another would have taken the sample's place.
-	resizes := c.books.Resizes || c.widest == Exact
 	for i := range c.blocks {
 		switch b := &c.blocks[i]; {
 		case b.moving, b.verdict == agrees, b.verdict == liesElsewhere, b.verdict != isFree && c.books.Layered:
-		case b.verdict == hasOtherSize && resizes:
+		case b.verdict == hasOtherSize && c.resizes():
 			rec.resize(b)
 		default:
 			rec.dropFreed(b)

@@ -114,11 +114,16 @@ func (c *comparison) visit(chunk *heapwalk.Chunk) {
 		isLent = isLent || int64(c.lent[0]) >= chunk.Start
 	}
 	if chunk.Kind == heapwalk.Used && !isLent {
-		c.count(chunk, own != nil)
+		c.count(chunk, own != nil && (own.verdict == agrees || c.resizes()))
 		c.smallest.add(chunk, own)
 	}
 	c.chargeGap(chunk, own)
 }
+
+// resizes reports whether a block that has another size has been resized, and is not another block.
+// That takes a realloc that may have been missed. But where every block is recorded, another would
+// have taken the sample's place.
+func (c *comparison) resizes() bool { return c.books.Resizes || c.widest == Exact }
 
 // isPadded reports whether a block that does not fill a chunk may yet be the one in it.
 func (c *comparison) isPadded(b *block, chunk *heapwalk.Chunk) bool {

@@ -3,6 +3,7 @@ package page
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
 
@@ -53,11 +54,34 @@ func (p *Profiler) logged(t *target, entry logEntry) {
 	if p.finished || !p.Browser.Launched() && entry.Timestamp < float64(p.started.UnixMilli()) {
 		return
 	}
-	text := strings.Join(words, " ")
+	text := formatted(words)
 	p.Console(text, entry.Type == "error" || entry.Type == "warning" || entry.Type == "assert")
 	if p.Until != "" && strings.Contains(text, p.Until) {
 		p.end(Printed)
 	}
+}
+
+var placeholder = regexp.MustCompile(`%[sdifoOc%]`)
+
+// formatted joins the arguments of a log. Later ones fill the placeholders of the first, as in the browser's console.
+func formatted(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	rest := words[1:]
+	first := placeholder.ReplaceAllStringFunc(words[0], func(found string) (filled string) {
+		switch {
+		case found == "%%":
+			return "%"
+		case len(rest) == 0:
+			return found
+		case found != "%c": // which takes a style
+			filled = rest[0]
+		}
+		rest = rest[1:]
+		return filled
+	})
+	return strings.Join(append([]string{first}, rest...), " ")
 }
 
 func (p *Profiler) thrown(t *target, thrown struct{ ExceptionDetails exception }) {

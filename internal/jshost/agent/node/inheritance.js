@@ -79,6 +79,8 @@ class Inheritance {
       const envPairs = Object.entries({ ...given, ...this.#changes(given, options.args ?? []) }).map(([name, value]) => `${name}=${value}`);
       return Reflect.apply(original, self, [{ ...options, envPairs }, ...rest]);
     });
+    replaceFunction(process, 'execve', (original, self, [file, args = [], given = process.env]) =>
+      this.passOn({ env: given }, [args], (options) => Reflect.apply(original, self, [file, args, options.env])));
     for (const name of ['spawnSync', 'execSync', 'execFileSync']) {
       replaceFunction(childProcess, name, (original, self, args) => {
         const at = args.findIndex((arg, i) => i > 0 && typeof arg === 'object' && arg !== null && !Array.isArray(arg));
