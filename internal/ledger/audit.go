@@ -103,6 +103,7 @@ func (h *Heap) Audit(books Books, stackLeak int64) {
 func (h *Heap) SkipAudit(reason string, stackLeak int64) {
 	h.ledger.mu.Lock()
 	defer h.ledger.unlock()
+	h.unpark()
 	for _, rec := range h.records {
 		rec.audit = &audit{failed: reason, stackLeak: stackLeak}
 	}
@@ -155,7 +156,7 @@ func (h *Heap) Outlasted() bool {
 func (h *Heap) copySamples(books Books) (comparisons []*comparison, threads int) {
 	h.ledger.mu.Lock()
 	threads = h.threadsEver
-	h.freeParked()
+	h.unpark() // or else the parked free, when it is read again, would end the audit
 	for _, rec := range h.records {
 		c := &comparison{record: rec, books: books, widest: rec.recording.widest, blocks: make([]block, 0, rec.live.count)}
 		c.lent = slices.Sorted(maps.Keys(h.lentBlocks))

@@ -6,8 +6,8 @@ package ledger
 // A Parker is a Mirror whose thread can park one free at a time.
 //
 // The ledger looks at the address before it does or shows anything that the free
-// would change. Only the thread's own calls clear it, and to free it twice is
-// harmless, because a new sample at that address comes with such a call.
+// would change. Only the thread's own calls and an audit clear it, and to free it
+// twice is harmless, because a new sample at that address comes with such a call.
 type Parker interface {
 	// Parked returns the address, or 0 if there is none.
 	Parked() uint64
@@ -28,7 +28,7 @@ func (h *Heap) chooseParker(t *Thread) {
 	}
 }
 
-// unpark frees the parked block, in a call from the heap's one thread.
+// unpark frees the parked block and forgets it. The heap's one thread must be the caller, or at rest.
 func (h *Heap) unpark() {
 	if h.parker == nil {
 		return

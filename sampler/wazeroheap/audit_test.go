@@ -121,6 +121,32 @@ func TestAuditLapsesAtAFreeOfAnUnsampledBlock(t *testing.T) {
 	})
 }
 
+// Beside an exact recording, the guest's last free is parked and not reported.
+func TestAuditOutlastsAParkedFree(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, engine wazero.RuntimeConfig) {
+		r := heapRig(t, engine, "../reactor")
+		recordings := []*sampler.Recording{must(r.Start(sampledAt(4<<10, 1))), must(r.Start(exact))}
+		module := r.instance("")
+		call(module, "keep", 1, 1000)
+		call(module, "drop")
+		must(0, r.Audit(module, wazeroheap.BetweenCalls))
+		for _, recording := range recordings {
+			if m := view(recording, tree.Live).Memory; m.Audit == nil {
+				t.Errorf("not audited: %s", m.Unaudited)
+			}
+		}
+
+		call(module, "keep", 1, 1000)
+		must(0, r.Audit(module, wazeroheap.BetweenCalls))
+		call(module, "drop")
+		for _, recording := range recordings {
+			if m := view(recording, tree.Live).Memory; m.Audit != nil {
+				t.Errorf("after a free, got %+v", m.Audit)
+			}
+		}
+	})
+}
+
 func TestFalseLeakIsReported(t *testing.T) {
 	for _, options := range []sampler.Options{exact, sampledAt(4<<10, 1)} {
 		a := puzzle(t, "fixed", options, "ignore=dlfree")
