@@ -56,6 +56,7 @@ type Program struct {
 	config              Config
 	build               string
 	symbols             *symbol.Table
+	plumbing            symbol.PlumbingMemo
 	sites, runtimeSites *stack.Table
 	static              tree.Part
 	// prefilled says that the module's data holds a heap.

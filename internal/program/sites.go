@@ -3,7 +3,6 @@ package program
 import (
 	"github.com/heapsample/heapsample/internal/allocator"
 	"github.com/heapsample/heapsample/internal/stack"
-	"github.com/heapsample/heapsample/internal/symbol"
 	"github.com/heapsample/heapsample/internal/wasmbin"
 	"github.com/heapsample/heapsample/tree"
 )
@@ -77,7 +76,7 @@ func (p *Program) Own(frames []tree.Frame) []tree.Frame {
 func (p *Program) NameExports(names map[string]string) { p.symbols.NameExports(names) }
 
 // Plumbing is part of stack.Code.
-func (*Program) Plumbing(frame tree.Frame) bool { return symbol.Plumbing(frame) }
+func (p *Program) Plumbing(frame tree.Frame) bool { return p.plumbing.Plumbing(frame) }
 
 // FunctionName returns a function's name for a message.
 func (p *Program) FunctionName(function uint32) string {

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/heapsample/heapsample/tree"
 )
@@ -27,6 +28,21 @@ func Plumbing(f tree.Frame) bool {
 		return cppPlumbing.MatchString(name) && !strings.HasPrefix(name, "std::__2::hash<")
 	}
 	return rustPlumbing(f.Name)
+}
+
+// A PlumbingMemo keeps the answers of Plumbing for one module, since a watcher asks at every
+// event. The zero value is ready, and it is safe for concurrent use.
+type PlumbingMemo struct{ answers sync.Map }
+
+// Plumbing is the function of that name, worked out once for each name and file.
+func (m *PlumbingMemo) Plumbing(f tree.Frame) bool {
+	function := [2]string{f.Name, f.File}
+	answer, known := m.answers.Load(function)
+	if !known {
+		answer = Plumbing(f)
+		m.answers.Store(function, answer)
+	}
+	return answer.(bool)
 }
 
 var (

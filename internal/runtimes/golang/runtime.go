@@ -47,6 +47,8 @@ type Runtime struct {
 	main, stackSwitch uint64
 	// gcStart is the PC of the function at which a stack is cut.
 	gcStart uint64
+
+	plumbing symbol.PlumbingMemo
 }
 
 // An insertion is code for the start or the end of a function.
@@ -137,4 +139,4 @@ func (r *Runtime) Traits() runtimes.Traits {
 func (r *Runtime) Frames(pc uint64, byLine bool) []tree.Frame { return r.frames(pc, byLine, r.wrapper) }
 
 // Plumbing is part of stack.Code.
-func (*Runtime) Plumbing(frame tree.Frame) bool { return symbol.Plumbing(frame) }
+func (r *Runtime) Plumbing(frame tree.Frame) bool { return r.plumbing.Plumbing(frame) }
