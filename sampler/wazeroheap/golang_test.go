@@ -137,9 +137,12 @@ func TestGoCollectsAtSafeMoments(t *testing.T) {
 		if testing.Short() && strings.HasSuffix(t.Name(), "compiler") {
 			return
 		}
-		r := rigFor(t, engine, wasm)
+		r, intervals := rigFor(t, engine, wasm), []int64{64, sampler.Exact}
+		if testing.Short() {
+			intervals = intervals[:1]
+		}
 		for _, scene := range []string{"serve", "wait"} {
-			for _, interval := range []int64{sampler.Exact, 64} {
+			for _, interval := range intervals {
 				recording, stdin, ended := must(r.Start(sampler.Options{Interval: interval})), &gate{reads: make(chan struct{}, 1)}, make(chan error)
 				go func() {
 					settings := wazero.NewModuleConfig().WithArgs("guest", "few", scene).WithStdin(stdin).WithStderr(t.Output())
